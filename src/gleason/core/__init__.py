@@ -1,0 +1,1 @@
+"""Words that every layer shares: grades, cases, settings and errors."""

@@ -1,0 +1,47 @@
+"""A case as a modality receives it, and what the modality says about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+Status = Literal["ok", "not_gradable", "failed"]
+
+
+@dataclass(frozen=True)
+class Case:
+    """The files of one cohort row. `images` maps a sequence (`t2` for `image_t2`, "" for `image`) to its path."""
+
+    id: str
+    images: Mapping[str, Path]
+    mask: Path | None = None
+    roi: str | None = None
+    mpp: float | None = None
+
+    @property
+    def image(self) -> Path:
+        return next(iter(self.images.values()))
+
+
+@dataclass(frozen=True)
+class Description:
+    """One row of a feature table. `names` are `<group>__<name>`; an undefined value is NaN.
+
+    A case that falls into several rows tells them apart in `part`, as {column: text}: {"roi": "2"}.
+    """
+
+    names: tuple[str, ...] = ()
+    values: np.ndarray = field(default_factory=lambda: np.empty(0))
+    status: Status = "ok"
+    message: str = ""
+    part: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An 8-bit RGB picture of a case, at most some 400 pixels a side, for a report."""
+
+    rgb: np.ndarray
+    caption: str

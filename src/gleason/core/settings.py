@@ -1,0 +1,54 @@
+"""Validated settings, and the catalogues that turn a name in a recipe into an object."""
+
+from collections.abc import Mapping
+from pkgutil import resolve_name
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from gleason.core.errors import InputError, suggest
+
+
+class Settings(BaseModel):
+    """Base of everything that a recipe configures: immutable, and deaf to no misspelling."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_names(cls, given: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for name in given if isinstance(given, Mapping) else ():
+            if name not in known:
+                raise ValueError(f"unknown setting '{name}'. {suggest(str(name), known)}")
+        return given
+
+    @classmethod
+    def parse(cls, given: Any, where: str) -> Self:
+        """Build from plain values, or raise an `InputError` that starts with `where`."""
+        try:
+            return cls.model_validate({} if given is None else given)
+        except ValidationError as error:
+            raise InputError(f"{where}: {'; '.join(map(_describe, error.errors()))}") from None
+
+
+def _describe(problem: Any) -> str:
+    place = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "value_error":
+        text = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        text = "is missing"
+    else:
+        text = f"{problem['msg'].lower()}, not {problem['input']!r:.60}"
+    return f"{place}: {text}" if place else text
+
+
+def build(catalogue: Mapping[str, str], given: Mapping[str, Any], where: str, kind: str = "") -> Any:
+    """The `Settings` subclass that `given["kind"]` (else `kind`) names, built from the rest of `given`.
+
+    A catalogue maps a name to "module:Class", so that only what a recipe uses is imported.
+    """
+    kind = str(given.get("kind", kind))
+    if kind not in catalogue:
+        raise InputError(f"{where}: unknown kind '{kind}'. {suggest(kind, catalogue)}")
+    return resolve_name(catalogue[kind]).parse({k: v for k, v in given.items() if k != "kind"}, where)

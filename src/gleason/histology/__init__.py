@@ -1,0 +1,1 @@
+"""H&E images: reading, tissue, stains, features and slides."""

@@ -1,0 +1,51 @@
+"""What a feature group of H&E tiles is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from gleason.core.case import Picture
+from gleason.core.settings import Settings
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Tile:
+    """An 8-bit RGB field of any size, already at the recipe's scale."""
+
+    rgb: np.ndarray
+    mpp: float | None  # None only under a recipe that works in pixels, for an image of unknown scale
+    upsampled: float = 1.0  # how many times it was enlarged to reach that scale
+    _shared: dict[Callable[..., Any], Any] = field(default_factory=dict, repr=False)
+
+    def shared(self, step: Callable[["Tile"], T]) -> T:
+        """`step(self)`, computed once however many groups ask for it."""
+        if step not in self._shared:
+            self._shared[step] = step(self)
+        return self._shared[step]
+
+
+class FeatureGroup(Settings, ABC):
+    """A named set of features. Its fields are the settings that a recipe may give it."""
+
+    needs_scale: ClassVar[bool] = False
+
+    @abstractmethod
+    def names(self) -> Sequence[str]:
+        """The features' names, which depend on the settings alone."""
+
+    @abstractmethod
+    def measure(self, tile: Tile) -> np.ndarray:
+        """A value for each name; NaN where it is undefined."""
+
+    def measure_all(self, tiles: Sequence[Tile]) -> Sequence[np.ndarray]:
+        """For groups that gain from batches."""
+        return [self.measure(tile) for tile in tiles]
+
+    def draw(self, tile: Tile) -> list[Picture]:
+        """Pictures of what this group finds."""
+        return []

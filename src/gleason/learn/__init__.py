@@ -1,0 +1,1 @@
+"""Learners and what surrounds them: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""MRI lesions: reading, masks, preprocessing and radiomic features."""

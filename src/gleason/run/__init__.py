@@ -1,0 +1,1 @@
+"""Running work: workers, the feature cache, outputs and provenance."""

@@ -1,0 +1,12 @@
+"""How work is run. None of this changes a result."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    jobs: int | None = None  # None: every core
+    scheduler: str | None = None  # a Dask scheduler's address, in place of local workers
+    cache: Path | bool = True  # a folder; True for the user's cache folder; False for none
+    quiet: bool = False

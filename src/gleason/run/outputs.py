@@ -1,0 +1,51 @@
+"""Writing files whole or not at all."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gleason.core.errors import InputError
+
+# Spreadsheets run a cell that starts with one of these as a formula, unless it is just a number.
+FORMULA_START = r"(?![+-]?[\d.,]+(?:[eE][+-]?\d+)?$)(?='*[=+\-@\t\r])"
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A temporary path to write to, which takes the place of `path` only if the block ends well."""
+    temporary = path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}.") from None
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """CSV in which text that looks like a formula starts with an apostrophe, which `read_cohort` removes."""
+
+    def guarded(text: Any) -> Any:
+        return text.astype(object).str.replace(f"^{FORMULA_START}", "'", regex=True)
+
+    texts = [name for name in table if pd.api.types.is_string_dtype(table[name].dropna())]
+    table = table.assign(**{name: guarded(table[name]) for name in texts})
+    with atomic(path) as temporary:
+        table.set_axis(guarded(table.columns), axis=1).to_csv(temporary, index=False, lineterminator="\n")

@@ -1,0 +1,1 @@
+"""Cohorts, recipes, splits, metrics, evaluation and the trained grader."""

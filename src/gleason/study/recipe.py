@@ -1,0 +1,95 @@
+"""A recipe names feature groups, a learner and their settings. The built-in ones are files like any other."""
+
+from collections.abc import Hashable
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import BeforeValidator, Field, StringConstraints
+
+from gleason.core.errors import InputError, suggest
+from gleason.core.settings import Settings, build
+from gleason.learn.base import Learner, Selector
+from gleason.learn.catalogue import LEARNERS, SELECTORS
+from gleason.learn.pipeline import Fitting
+
+MAX_YAML_BYTES = 1_000_000
+
+GroupName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*$")]
+Section = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
+
+
+class Validation(Settings):
+    folds: int = Field(5, ge=2, le=100)
+    repeats: int = Field(1, ge=1, le=100)
+
+
+class Recipe(Settings):
+    name: str
+    description: str = ""
+    modality: Literal["histology", "mri", "table"]
+    input: Section = Field(default_factory=dict)  # checked by the modality, as are the feature groups
+    features: dict[GroupName, Section] = Field(default_factory=dict)
+    selection: tuple[Section, ...] = ()
+    learner: Section
+    rivals: dict[str, Section] = Field(default_factory=dict)  # learners that `evaluate` runs beside it
+    fitting: Fitting = Field(default_factory=Fitting)
+    validation: Validation = Field(default_factory=Validation)
+    classes: tuple[str, ...] = ()  # the only grades that the task `grade` keeps, unless the user names others
+    pooling: Literal["mean", "median", "max"] = "mean"  # of a patient's rows, when cohorts are fused
+
+    def build_learner(self) -> Learner:
+        return build(LEARNERS, self.learner, f"recipe {self.name}, learner")
+
+    def build_selectors(self) -> list[Selector]:
+        return [build(SELECTORS, step, f"recipe {self.name}, selection") for step in self.selection]
+
+    def with_input(self, **settings: Any) -> Self:
+        return self.model_copy(update={"input": self.input | settings})
+
+
+def built_in_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(str(files("gleason") / "recipes")).glob("*.yaml"))}
+
+
+def read_recipe(source: str | Path | Recipe) -> Recipe:
+    """A built-in recipe by name, or a recipe file."""
+    if isinstance(source, Recipe):
+        return source
+    path = built_in_recipes().get(str(source), Path(source))
+    if not path.is_file():
+        raise InputError(f"'{source}' is no recipe's name and no file. {suggest(str(source), built_in_recipes())}")
+    recipe = Recipe.parse({"name": path.stem} | read_yaml(path), path.name)
+    recipe.build_learner()
+    recipe.build_selectors()
+    for name, rival in recipe.rivals.items():
+        build(LEARNERS, rival, f"recipe {recipe.name}, rival {name}")
+    return recipe
+
+
+class _StrictLoader(yaml.SafeLoader):
+    """Refuses a setting given twice, where PyYAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The settings in a YAML file."""
+    try:
+        if path.stat().st_size > MAX_YAML_BYTES:
+            raise InputError(f"{path.name} is over {MAX_YAML_BYTES:,} bytes, so it is no settings file.")
+        with path.open("rb") as stream:
+            settings = yaml.load(stream, _StrictLoader)
+    except (OSError, yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path.name} cannot be read as YAML in UTF-8: {' '.join(str(error).split())}") from None
+    if not isinstance(settings, dict):
+        raise InputError(f"{path.name} must hold lines of the form 'name: value'.")
+    return settings
