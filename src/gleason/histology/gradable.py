@@ -1,0 +1,103 @@
+"""Whether a field holds H&E tissue that is fit to grade, and which of its pixels are tissue or ink."""
+
+from enum import StrEnum
+
+import cv2
+import numpy as np
+
+from gleason.core.errors import NotGradable
+from gleason.histology.group import Tile
+
+MIN_SIDE_PX = 16
+MIN_TISSUE_SHARE = 0.02
+MAX_INK_SHARE = 0.15  # of the tissue
+MAX_FOREIGN_SHARE = 0.25  # of the tissue
+MIN_INK_WIDTH_PX = 9  # wider than a nucleus, which can have the colour of blue ink
+ASSUMED_MPP = 0.4  # for an image of unknown scale: a fine scan, so that it is not taken for a blurred one
+
+
+class Reason(StrEnum):
+    """Why a field is refused. The message starts with one of these and a colon."""
+
+    NO_TISSUE = "no tissue"
+    GREYSCALE = "greyscale"
+    NOT_HE = "not H&E"
+    INK = "ink"
+    BLUR = "blurred"
+
+
+class Refused(NotGradable):
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(reason, detail)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return ": ".join(self.args)
+
+
+def tissue_mask(rgb: np.ndarray) -> np.ndarray:
+    """Pixels that are not bare glass. Pale tissue counts, since it absorbs more green than glass does; so does ink."""
+    red, green, blue = cv2.split(rgb)
+    stained = cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green) >= 8
+    return stained | (np.minimum(np.minimum(red, green), blue) < 170)
+
+
+def ink_mask(rgb: np.ndarray) -> np.ndarray:
+    """Pixels with the colour of green, blue, red or black ink."""
+    red, green, blue = cv2.split(rgb)
+    brightest = np.maximum(np.maximum(red, green), blue)
+    is_green = cv2.subtract(green, red) > 15
+    is_blue = (cv2.subtract(blue, red) > 65) & (cv2.subtract(red, green) < 25)
+    is_red = cv2.subtract(red, np.maximum(green, blue)) > 140
+    is_black = (brightest < 75) & (brightest - np.minimum(np.minimum(red, green), blue) < 22)
+    return is_green | is_blue | is_red | is_black
+
+
+def require_gradable(tile: Tile) -> None:
+    """Raise `Refused`, a `NotGradable` that has a `reason`, unless `tile` shows H&E tissue in focus."""
+    height, width = tile.rgb.shape[:2]
+    if min(height, width) < MIN_SIDE_PX:
+        raise Refused(Reason.NO_TISSUE, f"a field of {width} × {height} pixels is too small to show any.")
+    rgb = _coarsened(tile)
+    tissue = tissue_mask(rgb)
+    if tissue.mean() < MIN_TISSUE_SHARE:
+        raise Refused(Reason.NO_TISSUE, f"the image is blank; tissue covers {tissue.mean():.1%} of it.")
+    detail = _detail(rgb, tissue)
+    if detail.max() < 0.25:
+        raise Refused(Reason.NO_TISSUE, "the image is blank, of one flat colour.")
+    _require_stains(rgb, tissue)
+    # Tissue has about as much detail in each octave. Noise has twice as much in each finer one; blur empties those.
+    if detail[1] > 1.7 * detail[2] and detail[1] > 2.8 * detail[3]:
+        raise Refused(Reason.NOT_HE, "the image holds noise, with no structure of tissue.")
+    if detail[0] < 0.33 * detail[2] or detail[1] < 0.36 * detail[3]:
+        raise Refused(Reason.BLUR, "nuclei cannot be made out. Scan it again, or check that its scale (mpp) is right.")
+
+
+def _coarsened(tile: Tile) -> np.ndarray:
+    """The field at 1 µm per pixel, or at the scale of its scan where that is coarser: enlarging is not blur."""
+    factor = min(tile.mpp or ASSUMED_MPP, 1 / tile.upsampled)
+    factor = max(factor, MIN_SIDE_PX / min(tile.rgb.shape[:2]))
+    return tile.rgb if factor > 0.9 else cv2.resize(tile.rgb, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
+
+
+def _detail(rgb: np.ndarray, tissue: np.ndarray) -> np.ndarray:
+    """The tissue's mean absolute difference between green blurred by 0 and 1, 1 and 2, 2 and 4, 4 and 8 pixels."""
+    green = rgb[..., 1].astype(np.float32)
+    blurred = [green, *(cv2.GaussianBlur(green, (6 * sigma + 1,) * 2, sigma) for sigma in (1, 2, 4, 8))]
+    return np.array([cv2.mean(cv2.absdiff(*blurred[i : i + 2]), tissue.view(np.uint8))[0] for i in range(4)])
+
+
+def _require_stains(rgb: np.ndarray, tissue: np.ndarray) -> None:
+    red, green, blue = cv2.split(rgb)
+    area = np.count_nonzero(tissue)
+    tinted = tissue & (np.maximum(cv2.absdiff(red, green), cv2.absdiff(blue, green)) > 4)
+    if not np.count_nonzero(tinted) > 0.02 * area:
+        raise Refused(Reason.GREYSCALE, "the two stains cannot be told apart without colour. Give the colour image.")
+    ink = cv2.morphologyEx(ink_mask(rgb).view(np.uint8), cv2.MORPH_OPEN, np.ones((MIN_INK_WIDTH_PX,) * 2, np.uint8)) > 0
+    # Both stains absorb green most. DAB's brown absorbs more blue, and most other blues absorb more red.
+    is_foreign = (cv2.subtract(green, np.minimum(red, blue)) > 10) | ~tinted
+    foreign_share = np.count_nonzero(is_foreign & tissue & ~ink) / area
+    if foreign_share > MAX_FOREIGN_SHARE:
+        raise Refused(Reason.NOT_HE, f"{foreign_share:.0%} of what it shows has the colour of neither stain.")
+    if (ink_share := np.count_nonzero(ink & tissue) / area) > MAX_INK_SHARE:
+        raise Refused(Reason.INK, f"ink or pen marks cover {ink_share:.0%} of the tissue.")
