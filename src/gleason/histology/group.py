@@ -46,6 +46,10 @@ class FeatureGroup(Settings, ABC):
         """For groups that gain from batches."""
         return [self.measure(tile) for tile in tiles]
 
+    def pinned(self) -> dict[str, Any]:
+        """Settings that fix whatever the values depend on outside the recipe, such as a network's weights."""
+        return {}
+
     def draw(self, tile: Tile) -> list[Picture]:
         """Pictures of what this group finds."""
         return []

@@ -1,0 +1,203 @@
+"""H&E images as a modality: each case is read, brought to the recipe's scale, screened and measured whole."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from math import sqrt
+from statistics import median_low
+from typing import Literal, Self, get_args
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from gleason.core.case import Case, Description, Picture
+from gleason.core.errors import InputError, NotGradable
+from gleason.core.features import feature_column
+from gleason.core.settings import Settings, build
+from gleason.histology.catalogue import GROUPS
+from gleason.histology.gradable import Refused, require_gradable
+from gleason.histology.group import FeatureGroup, Tile
+from gleason.histology.images import Header, read_header, read_rgb
+from gleason.histology.scale import thumbnail, to_scale, upsampling_note, zoom_between
+from gleason.study.modality import Modality, OwnGroups, describe_failure
+from gleason.study.recipe import Recipe
+
+MIN_TILE_PX = 32
+MAX_TILE_PX = 4096  # a tile may have any shape of at most this area
+SLIDE_TILE_PX = 256
+SLIDE_AREA_TILES = 16
+BATCH_PIXELS = 32 * 256**2  # tiles are held in memory until they reach this many pixels
+
+Check = Literal["no_tissue", "greyscale", "not_he", "ink", "blur"]
+
+
+class HistologyInput(Settings):
+    """The `input` section of a histology recipe."""
+
+    mpp: float | None = Field(None, ge=0.01, le=100)
+    in_pixels: bool = False  # work without a scale, on images as they are
+    tile_px: int | None = Field(None, ge=MIN_TILE_PX, le=MAX_TILE_PX)
+    screen: tuple[Check, ...] = get_args(Check)
+
+    @model_validator(mode="after")
+    def _one_kind_of_scale(self) -> Self:
+        if self.in_pixels and self.mpp is not None:
+            raise ValueError("`in_pixels` and `mpp` contradict each other: keep one.")
+        return self
+
+
+class HistologyModality(Modality):
+    def __init__(self, recipe: Recipe, own_groups: OwnGroups | None = None) -> None:
+        super().__init__(recipe, own_groups)
+        where = f"recipe {recipe.name}"
+        self.input = HistologyInput.parse(recipe.input, f"{where}, input")
+        self.groups: dict[str, FeatureGroup] = {
+            name: build(GROUPS, settings, f"{where}, features, {name}", kind=name)
+            for name, settings in recipe.features.items()
+        }
+        if not self.groups and not self.own_groups:
+            raise InputError(f"{where} has no `features`. Name some of: {', '.join(GROUPS)}.")
+        if twice := self.groups.keys() & self.own_groups.keys():
+            raise InputError(f"{where} already has a feature group named '{min(twice)}'. Give yours another name.")
+        if self.input.in_pixels:
+            self._require_no_need_of_scale("it says `in_pixels`")
+        self.names = tuple(feature_column(name, each) for name, group in self.groups.items() for each in group.names())
+
+    def settle(self, cases: Sequence[Case]) -> Recipe:
+        pinned = {name: self.recipe.features[name] | group.pinned() for name, group in self.groups.items()}
+        recipe = self.recipe.model_copy(update={"features": pinned})
+        mpp, in_pixels = self.input.mpp, self.input.in_pixels
+        if (mpp or in_pixels) and self.input.tile_px:
+            return recipe
+        headers = []
+        for case in cases:
+            with suppress(InputError):
+                headers.append(header_of(case))
+        if not mpp and not in_pixels:
+            if scales := [header.mpp for header in headers if header.mpp] or [case.mpp for case in cases if case.mpp]:
+                mpp = median_low(scales)
+                recipe = recipe.with_input(mpp=mpp)
+            elif headers:
+                self._require_no_need_of_scale("no image states its scale")
+                recipe = recipe.with_input(in_pixels=True)
+        return recipe.with_input(tile_px=self.input.tile_px or _usual_tile_px(headers, mpp))
+
+    def is_slide(self, header: Header) -> bool:
+        """Whether the image covers more than 16 of the model's tiles. Raises `InputError` if its scale won't do."""
+        side_px = _side_px(header) * zoom_between(header.mpp, self.input.mpp, "the image")
+        return side_px**2 > SLIDE_AREA_TILES * (self.input.tile_px or SLIDE_TILE_PX) ** 2 * (1 + 1e-9)
+
+    def check(self, case: Case) -> list[str]:
+        try:
+            tile = self.read_tile(case)
+            self._screen(tile)
+        except NotGradable as reason:
+            return [f"not gradable: {reason}"]
+        return [note] if (note := upsampling_note(tile.upsampled)) else []
+
+    def read_tile(self, case: Case) -> Tile:
+        """The case's whole image at the recipe's scale."""
+        header, name = header_of(case), case.image.name
+        zoom = zoom_between(header.mpp, self.input.mpp, name)
+        if round(_side_px(header) * zoom) > MAX_TILE_PX:
+            raise InputError(
+                f"{name} measures {header.width * zoom:,.0f} × {header.height * zoom:,.0f} pixels at the recipe's "
+                f"scale, and a tile may cover at most {MAX_TILE_PX:,} × {MAX_TILE_PX:,}. "
+                "Check its `mpp`, cut it into tiles, or grade it as a slide."
+            )
+        return to_scale(read_rgb(case.image), header.mpp, self.input.mpp, name)
+
+    def describe(self, cases: Sequence[Case]) -> list[list[Description]]:
+        return [[row] for row in self._describe_in_batches([partial(self.read_tile, case) for case in cases])]
+
+    def describe_tiles(self, tiles: Sequence[Tile]) -> list[Description]:
+        """A row for each tile, which is already at the recipe's scale. A bad tile gets a row that says so."""
+        return self._describe_in_batches([partial(_as_given, tile) for tile in tiles])
+
+    def draw(self, case: Case, part: Mapping[str, str]) -> list[Picture]:
+        tile = self.read_tile(case)
+        pictures = [Picture(tile.rgb, "H&E")]
+        with suppress(NotGradable):
+            self._screen(tile)
+            pictures += [picture for group in self.groups.values() for picture in group.draw(tile)]
+        return [replace(picture, rgb=thumbnail(picture.rgb)) for picture in pictures]
+
+    def _require_no_need_of_scale(self, cause: str) -> None:
+        if needy := [name for name, group in self.groups.items() if group.needs_scale]:
+            raise InputError(
+                f"recipe {self.recipe.name} measures {', '.join(needy)} in micrometres, but {cause}. "
+                "Give the micrometres per pixel in an `mpp` column or with --mpp."
+            )
+
+    def _screen(self, tile: Tile) -> None:
+        rows, columns = tile.rgb.shape[:2]
+        if min(rows, columns) < MIN_TILE_PX:
+            raise NotGradable(
+                f"too small: {columns} × {rows} pixels at the recipe's scale, and the least is {MIN_TILE_PX} a side"
+            )
+        try:
+            require_gradable(tile)
+        except Refused as refusal:
+            if refusal.reason.name.lower() in self.input.screen:
+                raise
+
+    def _describe_in_batches(self, sources: Sequence[Callable[[], Tile]]) -> list[Description]:
+        rows: dict[int, Description] = {}
+        batch: dict[int, Tile] = {}
+        for index, source in enumerate(sources):
+            try:
+                tile = source()
+                self._screen(tile)
+                batch[index] = tile
+            except Exception as error:
+                rows[index] = describe_failure(error)
+            if batch and (index == len(sources) - 1 or sum(t.rgb.size for t in batch.values()) >= 3 * BATCH_PIXELS):
+                rows.update(zip(batch, self._measure(list(batch.values())), strict=True))
+                batch = {}
+        return [rows[index] for index in range(len(sources))]
+
+    def _measure(self, tiles: list[Tile]) -> list[Description]:
+        try:
+            measured = [group.measure_all(tiles) for group in self.groups.values()]
+            return [self._row(tile, values) for tile, *values in zip(tiles, *measured, strict=True)]
+        except Exception as error:
+            if len(tiles) == 1:
+                return [describe_failure(error)]
+            return [row for tile in tiles for row in self._measure([tile])]  # so that a bad tile fails alone
+
+    def _row(self, tile: Tile, values: list[np.ndarray]) -> Description:
+        names = self.names
+        for group, measure in self.own_groups.items():
+            own = measure(tile.rgb.copy(), tile.mpp)
+            if not isinstance(own, Mapping):
+                raise InputError(f"the feature group '{group}' must return {{name: number}}, not {type(own).__name__}.")
+            names += tuple(feature_column(group, name) for name in own)
+            values.append(np.array(list(own.values()), dtype=float))
+        return Description(names, np.concatenate(values, dtype=float), message=upsampling_note(tile.upsampled))
+
+
+def header_of(case: Case) -> Header:
+    """The image's header, with the cohort's scale in place of the file's."""
+    if len(case.images) != 1:
+        raise InputError(f"case {case.id} has {len(case.images)} images, and a histology recipe takes one a row.")
+    header = read_header(case.image)
+    return replace(header, mpp=case.mpp or header.mpp)
+
+
+def _as_given(tile: Tile) -> Tile:
+    return tile
+
+
+def _side_px(header: Header) -> float:
+    return sqrt(header.width * header.height)
+
+
+def _usual_tile_px(headers: Sequence[Header], mpp: float | None) -> int:
+    """The side of the median image at the scale `mpp`, unless that image is a slide."""
+    sides = sorted(
+        (_side_px(header) * (header.mpp / mpp if mpp and header.mpp else 1), header.pyramid) for header in headers
+    )
+    side, pyramid = median_low(sides) if sides else (SLIDE_TILE_PX, False)
+    is_slide = side > MAX_TILE_PX or (pyramid and side**2 > SLIDE_AREA_TILES * SLIDE_TILE_PX**2)
+    return SLIDE_TILE_PX if is_slide else max(round(side), MIN_TILE_PX)
