@@ -19,6 +19,7 @@ class Case:
     mask: Path | None = None
     roi: str | None = None
     mpp: float | None = None
+    series: Mapping[str, str] = field(default_factory=dict)  # by sequence: which volume of a DICOM folder
 
     @property
     def image(self) -> Path:

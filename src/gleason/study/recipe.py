@@ -36,7 +36,6 @@ class Recipe(Settings):
     rivals: dict[str, Section] = Field(default_factory=dict)  # learners that `evaluate` runs beside it
     fitting: Fitting = Field(default_factory=Fitting)
     validation: Validation = Field(default_factory=Validation)
-    classes: tuple[str, ...] = ()  # the only grades that the task `grade` keeps, unless the user names others
     pooling: Literal["mean", "median", "max"] = "mean"  # of a patient's rows, when cohorts are fused
 
     def build_learner(self) -> Learner:
