@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,13 +40,19 @@ def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
 
+def guard_formula(text: str) -> str:
+    return f"'{text}" if text[:1] in "'=+-@\t\r" and re.match(FORMULA_START, text) else text
+
+
 def write_table(path: Path, table: pd.DataFrame) -> None:
     """CSV in which text that looks like a formula starts with an apostrophe, which `read_cohort` removes."""
 
     def guarded(text: Any) -> Any:
-        return text.astype(object).str.replace(f"^{FORMULA_START}", "'", regex=True)
+        return text.map(lambda cell: guard_formula(cell) if isinstance(cell, str) else cell)
 
-    texts = [name for name in table if pd.api.types.is_string_dtype(table[name].dropna())]
+    texts = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
     table = table.assign(**{name: guarded(table[name]) for name in texts})
     with atomic(path) as temporary:
-        table.set_axis(guarded(table.columns), axis=1).to_csv(temporary, index=False, lineterminator="\n")
+        table.set_axis(guarded(table.columns), axis=1).to_csv(
+            temporary, index=False, lineterminator="\n", errors="backslashreplace"
+        )

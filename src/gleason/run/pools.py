@@ -1,0 +1,138 @@
+"""The two places where work runs outside this process: local workers and a Dask cluster."""
+
+import atexit
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future
+from functools import cache
+from typing import Any, Protocol
+
+from gleason.core.errors import InputError
+from gleason.run.threads import ONE_THREAD
+
+IDLE_WORKER_S = 300
+CONNECT_S = 5
+
+
+class Pool(Protocol):
+    size: int
+    crash: type[BaseException]  # what a future raises when its worker died
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """A future."""
+
+    def abandon(self, futures: list[Any]) -> None:
+        """Stop work whose results nobody waits for."""
+
+
+class LocalPool:
+    """Worker processes, which are kept for the next call."""
+
+    crash: type[BaseException] = BrokenExecutor
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.import_path = list(sys.path)
+        self._executor: Any = None
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
+        if self._executor is None:
+            self._executor = self._start()
+        try:
+            return self._executor.submit(function, *arguments)
+        except BrokenExecutor:
+            self._executor = self._start()
+            return self._executor.submit(function, *arguments)
+
+    def abandon(self, futures: list[Any]) -> None:
+        if not all(future.done() for future in futures):
+            self._executor.shutdown(kill_workers=True)
+            self._executor = None
+
+    def _start(self) -> Any:
+        from loky import ProcessPoolExecutor
+
+        # loky replaces a worker whose memory has grown, which is no news to the user.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+        return ProcessPoolExecutor(
+            self.size,
+            timeout=IDLE_WORKER_S,
+            initializer=_serve,
+            initargs=(os.getpid(),),
+            env=ONE_THREAD | {"PYTHONFAULTHANDLER": ""},
+        )
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end with it however it ends."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
+
+
+_kept = threading.local()
+
+
+def local_pool(least: int, most: int) -> LocalPool:
+    """The pool of the last call if it will do, since a new worker has to import everything again."""
+    pool = getattr(_kept, "pool", None)
+    if pool is None or not least <= pool.size <= most or pool.import_path != sys.path:
+        pool = _kept.pool = LocalPool(least)
+    return pool
+
+
+class ClusterPool:
+    """The workers of a Dask scheduler, which itself reruns the work of a worker that dies."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client, KilledWorker
+        except ImportError:
+            raise InputError("--scheduler needs Dask. Install it with: pip install 'gleason[cluster]'") from None
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+        warnings.filterwarnings("ignore", "Sending large graph")
+        self.crash: type[BaseException] = KilledWorker
+        try:
+            self.client = Client(address, timeout=CONNECT_S, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"no Dask scheduler answers at '{address}' ({error}). Give the address that `dask scheduler` prints."
+            ) from None
+        atexit.register(self.client.close)
+        self._count_threads()
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        if self.client.status != "running":
+            raise InputError("the Dask scheduler has gone. Start it again and repeat the command, which resumes.")
+        if time.monotonic() - self._counted_at > CONNECT_S:  # workers join as a queue lets them
+            self._count_threads()
+        return self.client.submit(function, *arguments, pure=False)
+
+    def abandon(self, futures: list[Any]) -> None:
+        if self.client.status == "running":
+            self.client.cancel(futures)
+
+    def _count_threads(self) -> None:
+        self.size = sum(self.client.nthreads().values())
+        self._counted_at = time.monotonic()
+
+
+_connect = cache(ClusterPool)
+
+
+def cluster_pool(address: str) -> ClusterPool:
+    if _connect(address).client.status != "running":
+        _connect.cache_clear()
+    return _connect(address)

@@ -1,0 +1,46 @@
+"""What the user sees, on standard error, while work runs."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+
+@contextmanager
+def progress_bar(title: str, total: int | None, quiet: bool) -> Iterator[Callable[[int], None]]:
+    """A function that advances the bar by some steps."""
+    if quiet:
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    with Progress(*columns, console=Console(stderr=True), refresh_per_second=4, redirect_stdout=False) as bar:
+        yield partial(bar.advance, bar.add_task(title, total=total))
+
+
+def announcing_compilation(function: Callable[[Any], Any], item: Any) -> Any:
+    """`function(item)`, with a line that explains the wait if Numba has to compile."""
+    from numba.core import event
+
+    class Notice(event.Listener):
+        given = False
+
+        def on_start(self, _event: object) -> None:
+            if not self.given:
+                self.given = True
+                over_the_bar = "\r\x1b[K" if sys.stderr.isatty() else ""
+                print(f"{over_the_bar}Compiling for this machine. Only a first run waits for this.", file=sys.stderr)
+
+        def on_end(self, _event: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        return function(item)

@@ -1,0 +1,219 @@
+"""A cohort is a table with a row for each case: text columns ("" when empty), then any features as floats.
+
+Its `attrs` are plain JSON: `source` (a name), `folder` (what paths start from), `rows` (each case's row in the file),
+`encoding`, and for a table that `extract` made, `extraction` and `parts`. They hold case ids: keep them private.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gleason.core.case import Case
+from gleason.core.errors import InputError
+from gleason.study import columns
+from gleason.study.folders import find_images, holds_dicom, is_class_folder, table_of_classes
+from gleason.study.headers import ROLES, image_columns, is_known, squeezed
+from gleason.study.problems import Problem, stop_on_errors
+from gleason.study.sidecar import read_sidecar
+from gleason.study.tables import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Table, parse_number, read_table, table_of_frame
+
+Source = str | Path | pd.DataFrame
+MANIFEST_NAME = "manifest.csv"
+
+
+def read_cohort(
+    source: Source,
+    *,
+    label: str | None = None,
+    mask: str | Path | None = None,
+    mpp: float | None = None,
+    patient_pattern: str | None = None,
+) -> pd.DataFrame:
+    """A manifest, a folder with a subfolder per class, a table that `extract` wrote, or a DataFrame, as a cohort.
+
+    `label` names the column of labels. `mask` (a file, or a column's name), `mpp` and `patient_pattern` (a regular
+    expression that finds the patient in a file's name) serve the rows that give none themselves.
+    """
+    cohort, problems = read_with_problems(source, label=label, mask=mask, mpp=mpp, patient_pattern=patient_pattern)
+    stop_on_errors(problems)
+    return cohort
+
+
+def read_with_problems(
+    source: Source,
+    *,
+    label: str | None = None,
+    mask: str | Path | None = None,
+    mpp: float | None = None,
+    patient_pattern: str | None = None,
+) -> tuple[pd.DataFrame, list[Problem]]:
+    """As `read_cohort`, but a cell that cannot be understood is left empty and listed."""
+    table, attrs = _load(source, label)
+    name, count = attrs["source"], len(table.rows)
+    texts, label_header = columns.name_columns(table, name, label)
+    if not (image_columns(texts) or table.feature_names or set(ROLES) & set(texts)):
+        found = ", ".join(f"'{header:.30}'" for header in list(texts)[:8]) or "nothing"
+        raise InputError(
+            f"{name} has no column 'image'; its first row holds {found}. Start it with: image,patient,label"
+        )
+    if not count:
+        raise InputError(f"{name} has a header but no cases.")
+    if mask is not None:
+        columns.fill_masks(texts, mask, count)
+    faults = [
+        *columns.fill_cases(texts, list(table.rows)),
+        *columns.spell_labels(texts, label_header),
+        *columns.spell_scales(texts, mpp, count),
+        *(columns.fill_patients(texts, patient_pattern) if patient_pattern else ()),
+    ]
+    cohort = assemble({"case": texts["case"]} | texts, table.feature_names, table.features)
+    cohort.attrs = attrs if "rows" in attrs else attrs | {"rows": rows_attr(texts["case"], table.rows)}
+    return cohort, [Problem("error", locate(cohort, row), message) for row, message in sorted(faults)]
+
+
+def assemble(texts: dict[str, list[str]], feature_names: Sequence[str], features: np.ndarray) -> pd.DataFrame:
+    frame = pd.DataFrame(texts, dtype=str)
+    if not feature_names:
+        return frame
+    if np.isinf(features).any():
+        features = np.where(np.isinf(features), np.nan, features)
+    return pd.concat([frame, pd.DataFrame(features, columns=feature_names, copy=False)], axis=1)
+
+
+def _load(source: Source, label: str | None) -> tuple[Table, dict[str, Any]]:
+    if isinstance(source, pd.DataFrame):
+        return table_of_frame(source), {"source": "the table", "folder": str(Path.cwd())} | source.attrs
+    path = Path(source).expanduser().absolute()
+    if os.path.isfile(path / MANIFEST_NAME):  # noqa: PTH113
+        path /= MANIFEST_NAME
+    if os.path.isdir(path):  # noqa: PTH112
+        return table_of_classes(path), {"source": path.resolve().name, "folder": str(path)}
+    if not os.path.exists(path):  # noqa: PTH110
+        raise InputError(f"{source} does not exist.")
+    if not is_manifest(path):
+        raise InputError(f"{path.name} is no cohort. Give a .csv, .tsv, .txt or .xlsx, or a folder of class folders.")
+    table = read_table(path, lambda header: is_known(header) or squeezed(header) == squeezed(label or "label"))
+    attrs = {"source": path.name, "folder": str(path.parent), "encoding": table.encoding}
+    if table.feature_names:
+        images = table.texts.get(next(iter(image_columns(table.texts).values()), ""), [])
+        attrs |= read_sidecar(path, [image.replace("\\", "/") for image in images])
+        if "extraction" in attrs and table.ends_mid_line:
+            raise InputError(f"{path.name} ends in mid-line, so it seems cut off. Run `extract` again.")
+    return table, attrs
+
+
+def is_manifest(path: Path) -> bool:
+    return path.suffix.lower() in TEXT_SUFFIXES + WORKBOOK_SUFFIXES
+
+
+def cohort_of_inputs(
+    paths: Source | Iterable[Source], *, mask: str | Path | None = None, mpp: float | None = None
+) -> pd.DataFrame:
+    """One cohort of image files, DICOM folders, folders of images, and cohorts."""
+    sources = [paths] if isinstance(paths, str | Path | pd.DataFrame) else list(paths)
+    if not sources:
+        raise InputError("there is nothing to grade. Give an image, a folder or a cohort.")
+    cohorts = [read_cohort(_as_source(source, mask), mask=mask, mpp=mpp) for source in sources]
+    if len(cohorts) == 1:
+        return cohorts[0]
+    for cohort in cohorts:
+        if (folder := Path(cohort.attrs["folder"])) != Path.cwd():
+            for column in cohort.columns.intersection([*image_columns(cohort).values(), "mask"]):
+                cohort[column] = [cell and str(resolve(folder, cell)) for cell in cohort[column]]
+    joined = pd.concat(cohorts, ignore_index=True)
+    origins = [cohort.attrs["source"] for cohort in cohorts for _ in range(len(cohort))]
+    shared = joined["case"].duplicated(keep=False)
+    joined.loc[shared, "case"] = [f"{joined['case'][row]} [{origins[row]} {row + 1}]" for row in joined.index[shared]]
+    extractions = [cohort.attrs.get("extraction") for cohort in cohorts]
+    if any(extraction != extractions[0] for extraction in extractions):
+        raise InputError("these inputs mix images with feature tables, or tables of two recipes. Grade them apart.")
+    joined.attrs = {key: cohorts[0].attrs[key] for key in ("extraction", "parts") if key in cohorts[0].attrs}
+    joined.attrs |= {"source": "the inputs", "rows": "{}"}
+    return read_cohort(joined)
+
+
+def _as_source(source: Source, mask: str | Path | None) -> Source:
+    if isinstance(source, pd.DataFrame) or is_manifest(path := Path(source).expanduser()):
+        return source
+    if not os.path.exists(path):  # noqa: PTH110
+        raise InputError(f"{source} does not exist.")
+    found: list[tuple[Path, Path | None]] = [(path, None)]
+    if path.is_dir() and not holds_dicom(path, depth=4 if mask else 0):  # with a mask, it is one exam
+        if (path / MANIFEST_NAME).is_file() or is_class_folder(path):
+            return path
+        found = [pair for pair in find_images(path) if not (mask and pair[0].resolve() == Path(mask).resolve())]
+        if not found:
+            raise InputError(f"{source} holds no images.")
+    frame = pd.DataFrame({"image": [image.as_posix() for image, _ in found]})
+    if any(own_mask for _, own_mask in found):
+        frame["mask"] = [own_mask.as_posix() if own_mask else "" for _, own_mask in found]
+    frame.attrs = {"source": path.resolve().name, "rows": "{}"}
+    return frame
+
+
+def resolve(folder: Path, written: str) -> Path:
+    """The file that a cell of a manifest names."""
+    return folder / os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111
+
+
+def cases(cohort: pd.DataFrame) -> list[Case]:
+    """Each row's files, with absolute paths. A sequence whose cell is empty is left out."""
+    folder = Path(cohort.attrs.get("folder", ".")).absolute()
+    sequences = image_columns(cohort.columns)
+    cells = cohort.reindex(columns=["case", "mask", "roi", "mpp", *sequences.values()], fill_value="")
+    return [
+        Case(
+            id=name,
+            images={sequence: resolve(folder, path) for sequence, path in zip(sequences, paths, strict=True) if path},
+            mask=resolve(folder, mask) if mask else None,
+            roi=roi or None,
+            mpp=float(mpp) if mpp else None,
+        )
+        for name, mask, roi, mpp, *paths in cells.to_numpy(object).tolist()
+    ]
+
+
+def numbers(cohort: pd.DataFrame, column: str) -> np.ndarray:
+    """One of the user's own columns as numbers, with NaN where it is empty. Decimal commas are understood."""
+    values = np.empty(len(cohort))
+    for row, text in enumerate(cohort[column].astype(str).tolist()):
+        try:
+            values[row] = parse_number(text)
+        except ValueError:
+            raise InputError(f"{locate(cohort, cohort.index[row])}: {column} is '{text:.40}', not a number.") from None
+    return values
+
+
+def rows_attr(ids: Iterable[str], rows: Iterable[int]) -> str:
+    """One string, because pandas copies `attrs` deeply at every step."""
+    return json.dumps({name: row for name, row in zip(ids, rows, strict=True) if row})
+
+
+_parse_rows = lru_cache(maxsize=4)(json.loads)
+
+
+def file_row(cohort: pd.DataFrame, case: str) -> int:
+    """The row of a case in the cohort's file; 0 if it came from none."""
+    return _parse_rows(cohort.attrs.get("rows", "{}")).get(case, 0)
+
+
+def locate(cohort: pd.DataFrame, index: int) -> str:
+    """Where the row with this index came from, such as `manifest.csv row 14 (case 0031)`."""
+    case = str(cohort.at[index, "case"])
+    source, row = cohort.attrs.get("source", "the table"), file_row(cohort, case)
+    place = f"{source} row {row}" if row else source
+    return place if case in (f"row {row}", source) else f"{place} (case {case})"
+
+
+def encoding_hint(cohort: pd.DataFrame, path: Path) -> str:
+    """A sentence to add when `path` is missing and the manifest's encoding may be why."""
+    encoding = cohort.attrs.get("encoding", "")
+    if not encoding or str(path).removeprefix(cohort.attrs["folder"]).isascii() or encoding.upper().startswith("UTF"):
+        return ""
+    return f" {cohort.attrs['source']} was read as {encoding}; if the name looks wrong, save it as 'CSV UTF-8'."

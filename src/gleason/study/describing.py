@@ -1,0 +1,106 @@
+"""What a worker does with a batch of cases: take from the cache what is there, and describe the rest."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from gleason.core.case import Case, Description
+from gleason.core.errors import InputError
+from gleason.run.cache import Cache
+from gleason.run.fingerprints import code_version, content_digest, last_change, make_key
+from gleason.study.modality import Modality, describe_failure
+
+
+@dataclass(frozen=True)
+class Described:
+    rows: list[list[Description]]  # of each case
+    cache_failed: bool = False
+
+
+def paths_of(case: Case) -> list[Path]:
+    return [*case.images.values(), *([case.mask] if case.mask else [])]
+
+
+def require_files(case: Case) -> None:
+    if not case.images:
+        raise InputError("the row names no image.")
+    for path in paths_of(case):
+        if not os.path.exists(path):  # noqa: PTH110
+            raise InputError(f"{path} does not exist. Paths start from the manifest's folder.")
+
+
+def case_key(case: Case, modality: Modality) -> str:
+    """Changes with anything that can change the case's features. Raises `OSError` if a file cannot be read."""
+    recipe = modality.recipe
+    files = [(path.suffix.lower(), content_digest(path)) for path in paths_of(case)]
+    settings = recipe.model_dump(mode="json", include={"modality", "input", "features"})
+    return make_key(code_version(recipe.modality), settings, list(case.images), files, case.roi, case.mpp)
+
+
+def describe_batch(modality: Modality, cache: Cache | None, cases: Sequence[Case]) -> Described:
+    rows: dict[int, list[Description]] = {}
+    keys = {}
+    for position, case in enumerate(cases):
+        try:
+            require_files(case)
+        except InputError as error:
+            rows[position] = [describe_failure(error)]
+            continue
+        if cache:
+            with suppress(OSError):  # the modality says what is wrong with the file
+                changed, key = [*map(last_change, paths_of(case))], case_key(case, modality)
+                keys[position] = key, changed
+                if entry := cache.get(key):
+                    rows[position] = _unpack(*entry)
+    wanted = [position for position in range(len(cases)) if position not in rows]
+    cache_failed = False
+    for position, described in zip(wanted, _describe(modality, [cases[at] for at in wanted]), strict=True):
+        rows[position] = described
+        if cache and position in keys and _may_keep(cases[position], described, keys[position][1]):
+            cache_failed |= not cache.put(keys[position][0], *_pack(described))
+    return Described([rows[position] for position in range(len(cases))], cache_failed)
+
+
+def _describe(modality: Modality, cases: Sequence[Case]) -> list[list[Description]]:
+    try:
+        return modality.describe(cases) if cases else []
+    except Exception as error:  # such as memory running out: it must cost no other case
+        if len(cases) == 1:
+            return [[describe_failure(error)]]
+        return [_describe(modality, [case])[0] for case in cases]
+
+
+def _may_keep(case: Case, rows: Sequence[Description], changed: object) -> bool:
+    """A failure may pass, and a message that names the file would be wrong for a copy of it."""
+    paths = paths_of(case)
+    if any(row.status == "failed" or any(path.name in row.message for path in paths) for row in rows):
+        return False
+    try:
+        return [*map(last_change, paths)] == changed
+    except OSError:
+        return False
+
+
+def _pack(rows: Sequence[Description]) -> tuple[list, np.ndarray]:
+    notes = [["\n".join(row.names), row.status, row.message, dict(row.part)] for row in rows]
+    return notes, np.concatenate([np.asarray(row.values, float)[: len(row.names)] for row in rows])
+
+
+def _unpack(notes: list, values: np.ndarray) -> list[Description]:
+    rows = []
+    for joined, status, message, part in notes:
+        names = _split(joined)
+        rows.append(Description(names, values[: len(names)], status, message, part))
+        values = values[len(names) :]
+    return rows
+
+
+@lru_cache(maxsize=8)
+def _split(names: str) -> tuple[str, ...]:
+    """One tuple for all rows, so that it is sent back once for each batch."""
+    return tuple(names.split("\n")) if names else ()

@@ -1,0 +1,89 @@
+"""Finding the cases in a folder."""
+
+import os
+import re
+from pathlib import Path
+
+from gleason.core.errors import InputError
+from gleason.study.labels import parse_label
+from gleason.study.tables import Table
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".jp2")
+SLIDE_SUFFIXES = (".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".czi", ".qptiff", ".btf")
+VOLUME_SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd", ".hdr")
+IMAGE_SUFFIXES = PICTURE_SUFFIXES + SLIDE_SUFFIXES + VOLUME_SUFFIXES
+MASK_NAME = re.compile(r"(.+)[_.-](?:mask|seg|label)", re.IGNORECASE)
+
+
+def is_dicom(path: Path) -> bool:
+    if path.name.lower().endswith(IMAGE_SUFFIXES) or not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            return path.suffix.lower() == ".dcm" or file.read(132)[128:] == b"DICM"
+    except OSError:
+        return False
+
+
+def holds_dicom(folder: Path, depth: int = 4) -> bool:
+    entries = _entries(folder)
+    return any(map(is_dicom, entries)) or (
+        depth > 0 and any(entry.is_dir() and holds_dicom(entry, depth - 1) for entry in entries)
+    )
+
+
+def find_images(folder: Path, above: tuple[Path, ...] = ()) -> list[tuple[Path, Path | None]]:
+    """(image, mask) at any depth. A subfolder with DICOM files in it is one image.
+
+    `x_mask.nii.gz` is the mask of the volume `x.nii.gz` beside it. The mask of a picture is passed over.
+    """
+    if folder.resolve() in above:  # a link back to a folder that holds it
+        return []
+    entries = _entries(folder)
+    files = [entry for entry in entries if entry.name.lower().endswith(IMAGE_SUFFIXES) and not entry.is_dir()]
+    stems = set(map(_stem, files))
+    masks = {found[1]: file for file in files if (found := MASK_NAME.fullmatch(_stem(file))) and found[1] in stems}
+    taken = set(masks.values())
+    images = [
+        (file, masks.get(_stem(file)) if file.name.lower().endswith(VOLUME_SUFFIXES) else None)
+        for file in files
+        if file not in taken
+    ]
+    for entry in entries:
+        if entry.is_dir():
+            images += [(entry, None)] if holds_dicom(entry) else find_images(entry, (*above, folder.resolve()))
+    return images
+
+
+def is_class_folder(folder: Path) -> bool:
+    """Whether every subfolder with images is named for a grade, with no image beside them."""
+    try:
+        table = table_of_classes(folder)
+        return all(parse_label(name) for name in set(table.texts["label"]))
+    except InputError:
+        return False
+
+
+def table_of_classes(folder: Path) -> Table:
+    """The images of a folder with one subfolder per class. A `_` in a class's name may stand for the `+` of a score."""
+    found = [(image.relative_to(folder), mask) for image, mask in find_images(folder)]
+    if not found:
+        raise InputError(f"{folder} holds no images. Give a manifest, or a folder with one subfolder per class.")
+    texts = {"image": [image.as_posix() for image, _ in found]}
+    if loose := [image for image, _ in found if len(image.parts) == 1 and not (folder / image).is_dir()]:
+        raise InputError(f"{folder / loose[0]} is in no class's subfolder. Move it into one, or write a manifest.")
+    texts["label"] = [re.sub(r"^(\d)[_-](\d)$", r"\1+\2", image.parts[0]) for image, _ in found]
+    if any(mask for _, mask in found):
+        texts["mask"] = [mask.relative_to(folder).as_posix() if mask else "" for _, mask in found]
+    return Table(texts, rows=[0] * len(found))
+
+
+def _stem(path: Path) -> str:
+    return path.name[:-7] if path.name.lower().endswith(".nii.gz") else path.stem
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return [folder / name for name in sorted(os.listdir(folder)) if not name.startswith((".", "__MACOSX"))]  # noqa: PTH208
+    except OSError as error:
+        raise InputError(f"cannot list {folder}: {error.strerror}.") from None

@@ -1,0 +1,243 @@
+"""A delimited file or a workbook, as text cells and a matrix of features."""
+
+import csv
+import math
+import re
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gleason.core.errors import InputError
+from gleason.core.features import feature_columns
+from gleason.run.outputs import FORMULA_START
+from gleason.study.headers import is_known
+
+MAX_ROWS = 2_000_000
+MAX_COLUMNS = 50_000
+MAX_TEXT_CELLS = 40_000_000
+MAX_TABLE_BYTES = 8_000_000_000
+MAX_LINE_CHARACTERS = 4_000_000
+MAX_WORKBOOK_BYTES = 1_000_000_000  # unpacked
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+DELIMITERS = ",;\t|"
+HEAD_ROWS = 50  # how far down the header may stand
+NO_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+GUARD = re.compile(f"^'{FORMULA_START}")
+
+
+@dataclass
+class Table:
+    """`rows` holds each row's number in the file, as a spreadsheet shows it."""
+
+    texts: dict[str, list[str]]
+    rows: Sequence[int]
+    feature_names: list[str] = field(default_factory=list)
+    features: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    encoding: str = ""
+    ends_mid_line: bool = False
+
+
+def parse_number(text: str) -> float:
+    """A number with a decimal point or comma; NaN for an empty cell. Raises `ValueError` for anything else."""
+    text = text.strip().replace("−", "-")
+    return math.nan if text.casefold() in NO_NUMBER else float(text.replace(",", "."))
+
+
+def cell_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return "" if pd.isna(value) is True else str(value)
+
+
+def table_of_frame(frame: pd.DataFrame) -> Table:
+    names = _column_names([str(name) for name in frame.columns], "the table")
+    frame = frame.set_axis(names, axis=1)
+    features = [name for name in _candidates(names) if pd.api.types.is_numeric_dtype(frame[name])]
+    chosen = set(features)
+    texts = {name: [cell_text(value) for value in frame[name].tolist()] for name in names if name not in chosen}
+    for name in _candidates(list(texts)):
+        if _holds_numbers(texts[name]):
+            frame[name] = _numbers(texts.pop(name), [name] * len(frame), "the table")
+            chosen.add(name)
+    features = [name for name in names if name in chosen]
+    return Table(texts, range(1, len(frame) + 1), features, frame[features].to_numpy(float, na_value=np.nan))
+
+
+def read_table(path: Path, known: Callable[[str], bool] = is_known) -> Table:
+    """The table below the row that holds the most `known` headers."""
+    try:
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise InputError(f"{path.name} is over the limit of {MAX_TABLE_BYTES:,} bytes. Split the cohort.")
+        if path.suffix.lower() in WORKBOOK_SUFFIXES:
+            return _read_workbook(path, known)
+        return _read_text(path, known)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}.") from None
+
+
+def _read_text(path: Path, known: Callable[[str], bool]) -> Table:
+    from clevercsv.encoding import get_encoding
+
+    encoding = get_encoding(path) or "utf-8"
+    last_line = "\n"
+
+    def lines(stream: Any) -> Iterator[str]:
+        nonlocal last_line
+        while line := stream.readline(MAX_LINE_CHARACTERS):
+            if len(line) == MAX_LINE_CHARACTERS or "\0" in line:
+                raise InputError(f"{path.name} is no table: it holds binary data or an endless line. Save it as CSV.")
+            last_line = line
+            yield line.removeprefix("\ufeff")
+
+    try:
+        with path.open(encoding=encoding, newline="") as stream:
+            head = list(islice(source := lines(stream), HEAD_ROWS))
+            splits = {mark: [_cells(line, mark) for line in head] for mark in DELIMITERS}
+            delimiter = max(DELIMITERS, key=lambda mark: _find_header(splits[mark], known)[0])
+            start = _find_header(splits[delimiter], known)[1]
+            reader = csv.reader(chain(head[start:], source), delimiter=delimiter, skipinitialspace=True, strict=True)
+            table, last_is_short = _collect(reader, start + 1, path.name)
+    except (UnicodeError, LookupError):
+        raise InputError(f"{path.name} cannot be read as {encoding} text. Save it as 'CSV UTF-8'.") from None
+    except csv.Error as error:
+        raise InputError(
+            f"{path.name} line {start + reader.line_num}: {error}. Is a quotation mark left open, or the file cut off?"
+        ) from None
+    table.encoding, table.ends_mid_line = encoding, not last_line.endswith(("\n", "\r"))
+    if table.ends_mid_line and last_is_short:
+        raise InputError(f"{path.name} row {table.rows[-1]} stops before its last column. Is the file cut off?")
+    return table
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def _read_workbook(path: Path, known: Callable[[str], bool]) -> Table:
+    import zipfile
+
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+                    raise InputError(f"{path.name} unpacks to over {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV.")
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
+        raise InputError(f"{path.name} cannot be read as a workbook ({error}). Save it again, or as CSV.") from None
+
+    def rows(sheet: Any) -> Iterator[list[str]]:
+        return ([cell_text(value) for value in row] for row in (sheet.iter_rows() if sheet.height else ()))
+
+    headers = {name: _find_header(list(islice(rows(sheet), HEAD_ROWS)), known) for name, sheet in sheets.items()}
+    if not headers:
+        raise InputError(f"{path.name} has no sheet.")
+    best = max(headers, key=lambda name: headers[name][0][0])
+    if len(alike := [name for name in headers if headers[name][0] == headers[best][0]]) > 1:
+        raise InputError(f"{path.name}: the sheets {', '.join(alike)} each look like the cohort. Keep one in the file.")
+    start = headers[best][1]
+    return _collect(islice(rows(sheets[best]), start, None), start + 1, path.name)[0]
+
+
+def _find_header(rows: Sequence[list[str]], known: Callable[[str], bool]) -> tuple[tuple[int, int], int]:
+    """How much the best row looks like a header, and its position."""
+    marks = []
+    for row in rows:
+        words = [cell for cell in row if not cell[:1].isdigit()]
+        named = sum(map(known, words[:200])) + bool(feature_columns(w for w in words if "." not in w and "/" not in w))
+        marks.append((named, sum(bool(cell.strip()) for cell in row)))
+    if not marks:
+        return (0, 0), 0
+    most = max(named for named, _ in marks)
+    position = next(at for at, (named, filled) in enumerate(marks) if named == most and (filled or not any(max(marks))))
+    return marks[position], position
+
+
+def _column_names(header: Sequence[str], source: str) -> list[str]:
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{source} has {len(header):,} columns, over the limit of {MAX_COLUMNS:,}.")
+    names: dict[str, None] = {}
+    for position, cell in enumerate(header, 1):
+        name = GUARD.sub("", cell).strip() or f"column {position}"
+        if name in names and (is_known(name) or feature_columns([name])):
+            raise InputError(f"{source} has two columns named '{name}'. Rename or remove one.")
+        while name in names:
+            name = f"{name} {position}"
+        names[name] = None
+    return list(names)
+
+
+def _candidates(names: Iterable[str]) -> list[str]:
+    """Columns named like features. REDCap's tick boxes, such as `race___1`, are not."""
+    return [name for name in feature_columns(names) if "___" not in name]
+
+
+def _holds_numbers(cells: Iterable[str]) -> bool:
+    filled = [cell for cell in cells if cell.strip().casefold() not in NO_NUMBER]
+    return not filled or any(re.fullmatch(r"[-+−]?([\d.,]+([eE][-+]?\d+)?|inf)", cell.strip()) for cell in filled)
+
+
+def _numbers(cells: Sequence[str], names: Sequence[str], where: str) -> list[float]:
+    values = []
+    for name, cell in zip(names, cells, strict=True):
+        try:
+            values.append(parse_number(cell))
+        except ValueError:
+            raise InputError(f"{where}: '{cell:.40}' in the feature column '{name}' is not a number.") from None
+    return values
+
+
+def _collect(rows: Iterator[list[str]], first_row: int, source: str) -> tuple[Table, bool]:
+    """The table whose header is the first of `rows`, and whether its last row lacks cells."""
+    header = next(rows, [])
+    names = _column_names(header, source)
+    sample = list(islice(rows, HEAD_ROWS))
+    position = {name: at for at, name in enumerate(names)}
+    features = [
+        name
+        for name in _candidates(names)
+        if _holds_numbers(row[position[name]] for row in sample if len(row) > position[name])
+    ]
+    feature_at = [position[name] for name in features]
+    text_at = sorted(set(range(len(names))) - set(feature_at))
+    most_rows = min(MAX_ROWS, MAX_TEXT_CELLS // max(len(text_at), 1))
+    columns: list[list[str]] = [[] for _ in text_at]
+    values, numbers, is_short = array("d"), [], False
+    for number, row in enumerate(chain(sample, rows), first_row + 1):
+        if not any(map(str.strip, row)) or row == header or (len(row) == 1 < len(names) and row[0].startswith("#")):
+            continue
+        if len(numbers) == most_rows:
+            raise InputError(f"{source} has more than {most_rows:,} rows, the limit at its width. Split the cohort.")
+        is_short = len(row) < len(names) and any(map(str.strip, header[len(row) :]))
+        if any(map(str.strip, row[len(names) :])) or (is_short and features):
+            raise InputError(
+                f"{source} row {number} has {len(row)} cells, but the header has {len(names)}. "
+                + ("Is the file cut off?" if is_short else "Put a value that holds the separator in quotation marks.")
+            )
+        row += [""] * (len(names) - len(row))
+        numbers.append(number)
+        for column, at in zip(columns, text_at, strict=True):
+            column.append(GUARD.sub("", row[at]) if row[at].startswith("'") else row[at])
+        if features:
+            cells = [row[at] or "nan" for at in feature_at]
+            try:
+                values.frombytes(np.array(cells, float).tobytes())
+            except ValueError:
+                values.extend(_numbers(cells, features, f"{source} row {number}"))
+    texts = {names[at]: cells for at, cells in zip(text_at, columns, strict=True) if header[at].strip() or any(cells)}
+    return Table(texts, numbers, features, np.frombuffer(values).reshape(len(numbers), len(features))), is_short
