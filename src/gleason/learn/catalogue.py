@@ -2,6 +2,20 @@
 
 LEARNERS = {
     "logistic": "gleason.learn.logistic:Logistic",
+    "mkl": "gleason.learn.mkl:MKL",
+    "average-kernel": "gleason.learn.mkl:AverageKernel",
+    "product-kernel": "gleason.learn.mkl:ProductKernel",
+    "polynomial-kernel": "gleason.learn.mkl:PolynomialKernel",
+    "gaussian-kernel": "gleason.learn.mkl:GaussianKernel",
+    "svm": "gleason.learn.svm:SVM",
+    "gaussian-process": "gleason.learn.gaussian_process:GaussianProcess",
+    "forest": "gleason.learn.forest:Forest",
+    "c45": "gleason.learn.c45:C45",
+    "annealed-knn": "gleason.learn.neighbours:AnnealedNeighbours",
 }
 
-SELECTORS: dict[str, str] = {}
+SELECTORS = {
+    "rank-tests": "gleason.learn.rank_tests:RankTests",
+    "uncorrelated": "gleason.learn.uncorrelated:Uncorrelated",
+    "stable": "gleason.learn.stability:Stable",
+}
