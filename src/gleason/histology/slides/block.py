@@ -1,0 +1,122 @@
+"""One block of a slide: what covers each cell, the features of its tiles, and its part of the overview."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import product
+
+import cv2
+import numpy as np
+
+from gleason.histology.gradable import MIN_INK_WIDTH_PX, Reason, ink_mask, tissue_mask
+from gleason.histology.group import Tile
+from gleason.histology.modality import HistologyModality
+from gleason.histology.scale import resize
+from gleason.histology.slides.layout import Block, Layout
+from gleason.histology.slides.pyramid import Pyramid
+
+MASK_CELL_PX = 32
+GLANCE_CELL_PX = 16
+LUMEN_UM = 60  # narrower gaps belong to the tissue around them
+# Shares of a tile's area.
+MIN_TISSUE = 0.35
+MAX_INK = 0.05
+MAX_UNREADABLE = 0.01
+
+TISSUE, INK, UNREADABLE = range(3)
+
+
+class Outcome(IntEnum):
+    """What became of the tile that starts in a cell."""
+
+    EMPTY = 0
+    GRADED = 1
+    UNREADABLE = 2
+    INK = 3
+    BLUR = 4
+    REFUSED = 5
+    FAILED = 6
+
+
+_OUTCOME_OF = {Reason.NO_TISSUE: Outcome.EMPTY, Reason.INK: Outcome.INK, Reason.BLUR: Outcome.BLUR}
+
+
+@dataclass(frozen=True)
+class BlockScan:
+    cover: np.ndarray  # (rows, columns, 3): each cell's share of TISSUE, INK and UNREADABLE
+    outcomes: np.ndarray  # (rows, columns)
+    names: tuple[str, ...]
+    features: np.ndarray  # a row for each graded tile, in reading order
+    messages: tuple[str, ...]  # one for each tile that the modality turned down
+    overview: bytes  # a JPEG; empty where the block is bare glass
+
+
+def scan_block(slide: Pyramid, layout: Layout, block: Block, modality: HistologyModality) -> BlockScan:
+    own = (block.bottom - block.top, block.right - block.left)
+    # The last tiles of a block reach one cell into the next.
+    rows = min(block.bottom + 1, layout.shape[0]) - block.top
+    columns = min(block.right + 1, layout.shape[1]) - block.left
+    corner, cell_px = (block.left * layout.cell_side, block.top * layout.cell_side), layout.cell_px
+    outcomes = np.zeros(own, np.uint8)
+
+    if slide.level_for(layout.cell_side / GLANCE_CELL_PX) > slide.level_for(layout.step):
+        size = (columns * GLANCE_CELL_PX, rows * GLANCE_CELL_PX)
+        glance, unreadable = slide.read(*corner, layout.cell_side / GLANCE_CELL_PX, *size)
+        if not unreadable.any() and not tissue_mask(glance).any():
+            return BlockScan(np.zeros((*own, 3), np.float32), outcomes, (), np.empty((0, 0), np.float32), (), b"")
+
+    rgb, unreadable = slide.read(*corner, layout.step, columns * cell_px, rows * cell_px)
+    cover = _cover(rgb, unreadable, layout)
+    of_tiles = (cover[:-1, :-1] + cover[1:, :-1] + cover[:-1, 1:] + cover[1:, 1:]) / 4
+    upsampled = max(slide.levels[slide.level_for(layout.step)].downsample / layout.step, 1.0)
+    tiles = {}
+    for row, column in product(range(rows - 1), range(columns - 1)):
+        shares = of_tiles[row, column]
+        if shares[UNREADABLE] > MAX_UNREADABLE:
+            outcomes[row, column] = Outcome.UNREADABLE
+        elif shares[INK] > MAX_INK:
+            outcomes[row, column] = Outcome.INK
+        elif shares[TISSUE] >= MIN_TISSUE:
+            pixels = rgb[row * cell_px :, column * cell_px :][: layout.tile_px, : layout.tile_px]
+            tiles[row, column] = Tile(np.ascontiguousarray(pixels), layout.model_mpp, upsampled)
+
+    graded, messages = [], []
+    for place, described in zip(tiles, modality.describe_tiles(list(tiles.values())), strict=True):
+        if described.status == "ok":
+            outcomes[place] = Outcome.GRADED
+            graded.append(described)
+        else:
+            refused = next((o for r, o in _OUTCOME_OF.items() if described.message.startswith(r)), Outcome.REFUSED)
+            outcomes[place] = Outcome.FAILED if described.status == "failed" else refused
+            messages.append(described.message)
+    overview = resize(rgb[: own[0] * cell_px, : own[1] * cell_px], *(cells * layout.overview_cell_px for cells in own))
+    return BlockScan(
+        cover[: own[0], : own[1]],
+        outcomes,
+        graded[0].names if graded else (),
+        np.array([described.values for described in graded], np.float32),
+        tuple(messages),
+        as_jpeg(overview),
+    )
+
+
+def as_jpeg(rgb: np.ndarray, quality: int = 75) -> bytes:
+    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def _cover(rgb: np.ndarray, unreadable: np.ndarray, layout: Layout) -> np.ndarray:
+    rows, columns = (side // layout.cell_px for side in unreadable.shape)
+    size = (rows * MASK_CELL_PX, columns * MASK_CELL_PX)
+    pixel_um = layout.cell_px * layout.model_mpp / MASK_CELL_PX
+    small = resize(rgb, *size)
+    lost = resize(unreadable.view(np.uint8), *size) > 0 if unreadable.any() else np.zeros(size, bool)
+    ink = _reshaped(ink_mask(small), cv2.MORPH_OPEN, MIN_INK_WIDTH_PX / pixel_um) & ~lost
+    tissue = _reshaped(tissue_mask(small), cv2.MORPH_CLOSE, LUMEN_UM / pixel_um) & ~ink & ~lost
+    masks = np.dstack([tissue, ink, lost]).astype(np.float32)
+    return cv2.resize(masks, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def _reshaped(mask: np.ndarray, operation: int, width_px: float) -> np.ndarray:
+    """Opened or closed, with the mask's edge continued outwards so that the edge itself changes nothing."""
+    reach = max(round((width_px - 1) / 2), 1)
+    padded = np.pad(mask, reach, mode="edge").view(np.uint8)
+    return cv2.morphologyEx(padded, operation, np.ones((2 * reach + 1,) * 2, np.uint8))[reach:-reach, reach:-reach] > 0

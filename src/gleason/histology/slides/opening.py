@@ -1,0 +1,55 @@
+"""Choosing the reader for a slide's file."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from openslide import OpenSlide
+from tifffile import TiffFile
+
+from gleason.core.errors import InputError
+from gleason.histology.images import _TIFF_SIGNATURES as TIFF_SIGNATURES
+from gleason.histology.slides.pyramid import Pyramid, WholeImage
+from gleason.histology.slides.scanner import ScannerSlide
+from gleason.histology.slides.tiled_tiff import TiledTiff, require_complete
+
+
+def open_slide(path: Path) -> Pyramid:
+    """The slide in a file, or in a folder of DICOM files. No pixel of an 8-bit slide is decoded yet."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if path.is_dir():
+        path = _dicom_file_in(path)
+    if path.suffix.lower() == ".mrxs" and not (index := path.with_suffix("") / "Slidedat.ini").is_file():
+        raise InputError(
+            f"{path.name} is only a preview, and {index} is missing. Keep the folder '{path.stem}' beside the file."
+        )
+    try:
+        vendor = OpenSlide.detect_format(path)
+        with path.open("rb") as stream:
+            is_tiff = stream.read(4) in TIFF_SIGNATURES
+        # NDPI only resembles TIFF, and its offsets wrap around at 4 GB.
+        if vendor != "hamamatsu" and is_tiff:
+            with TiffFile(path) as tiff:
+                require_complete(path, tiff)
+                if vendor in (None, "generic-tiff") and tiff.series[0].keyframe.is_tiled:
+                    return TiledTiff(path, tiff)
+    except InputError:
+        raise
+    except Exception as error:  # decoders raise a dozen kinds of error on damaged files
+        raise InputError(f"{path.name} cannot be read; it may be truncated: {str(error).rstrip('.')}.") from None
+    if vendor is None and path.suffix.lower() in (".dcm", ".vms", ".vmu"):
+        raise InputError(f"{path.name} is damaged, or is no whole-slide image.")
+    return WholeImage(path) if vendor in (None, "generic-tiff") else ScannerSlide(path)
+
+
+def _dicom_file_in(folder: Path) -> Path:
+    for path in sorted(folder.iterdir()):
+        if path.is_file() and OpenSlide.detect_format(path) == "dicom":
+            return path
+    raise InputError(f"{folder} is a folder, and holds no DICOM whole-slide image.")
+
+
+@lru_cache(maxsize=1)
+def kept_open(path: Path, run: str) -> Pyramid:  # noqa: ARG001
+    """`open_slide`, once in each process for all the blocks of one `run`: the file may change between runs."""
+    return open_slide(path)

@@ -1,0 +1,59 @@
+"""A graded slide as its page and its GeoJSON show it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gleason.study.pattern_map import NOT_GRADED, PatternMap, TileGrid
+
+# Okabe and Ito's colours. The patterns darken as they rise, so their order survives any colour blindness.
+COLOURS = {
+    "benign": "#56b4e9",
+    "G1": "#009e73",
+    "G2": "#0072b2",
+    "G3": "#f0e442",
+    "G4": "#d55e00",
+    "G5": "#000000",
+    "cancer": "#d55e00",
+}
+LEFT_OUT_COLOUR = "#999999"
+LEAST_SHOWN_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class TellingTile:
+    jpeg: bytes
+    label: str
+    probability: float
+    row: int
+    column: int
+
+
+@dataclass(frozen=True)
+class SlideView:
+    name: str
+    width: int  # in the slide's own pixels, as is `cell_side`
+    height: int
+    mpp: float
+    cell_side: float
+    grid: TileGrid
+    patterns: PatternMap
+    left_out: Mapping[str, np.ndarray]  # each cause's share of each cell
+    overview: Sequence[tuple[tuple[int, int, int, int], bytes]]  # JPEGs, with top, bottom, left and right in cells
+    telling: Sequence[TellingTile]
+    summary: Mapping[str, Any]  # the slide's row of predictions
+    cores: Sequence[Mapping[str, Any]]
+    notes: Sequence[str]
+
+    @property
+    def kinds(self) -> list[str]:
+        return [*self.patterns.classes, *self.left_out]
+
+    def kind_of_cells(self) -> np.ndarray:
+        """For each cell a position in `kinds`, or NOT_GRADED where it is background."""
+        shares = np.array(list(self.left_out.values()))
+        cause = np.where(shares.sum(axis=0) > LEAST_SHOWN_SHARE, shares.argmax(axis=0), NOT_GRADED)
+        cause[cause != NOT_GRADED] += len(self.patterns.classes)
+        return np.where(self.patterns.labels == NOT_GRADED, cause, self.patterns.labels)
