@@ -16,7 +16,7 @@ import pandas as pd
 
 from gleason.core.case import Case
 from gleason.core.errors import InputError
-from gleason.study import columns
+from gleason.study import spelling
 from gleason.study.folders import find_images, holds_dicom, is_class_folder, table_of_classes
 from gleason.study.headers import ROLES, image_columns, is_known, squeezed
 from gleason.study.problems import Problem, stop_on_errors
@@ -56,7 +56,7 @@ def read_with_problems(
     """As `read_cohort`, but a cell that cannot be understood is left empty and listed."""
     table, attrs = _load(source, label)
     name, count = attrs["source"], len(table.rows)
-    texts, label_header = columns.name_columns(table, name, label)
+    texts, label_header = spelling.name_columns(table, name, label)
     if not (image_columns(texts) or table.feature_names or set(ROLES) & set(texts)):
         found = ", ".join(f"'{header:.30}'" for header in list(texts)[:8]) or "nothing"
         raise InputError(
@@ -65,12 +65,12 @@ def read_with_problems(
     if not count:
         raise InputError(f"{name} has a header but no cases.")
     if mask is not None:
-        columns.fill_masks(texts, mask, count)
+        spelling.fill_masks(texts, mask, count)
     faults = [
-        *columns.fill_cases(texts, list(table.rows)),
-        *columns.spell_labels(texts, label_header),
-        *columns.spell_scales(texts, mpp, count),
-        *(columns.fill_patients(texts, patient_pattern) if patient_pattern else ()),
+        *spelling.fill_cases(texts, list(table.rows)),
+        *spelling.spell_labels(texts, label_header),
+        *spelling.spell_scales(texts, mpp, count),
+        *(spelling.fill_patients(texts, patient_pattern) if patient_pattern else ()),
     ]
     cohort = assemble({"case": texts["case"]} | texts, table.feature_names, table.features)
     cohort.attrs = attrs if "rows" in attrs else attrs | {"rows": rows_attr(texts["case"], table.rows)}
