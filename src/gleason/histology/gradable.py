@@ -1,5 +1,6 @@
 """Whether a field holds H&E tissue that is fit to grade, and which of its pixels are tissue or ink."""
 
+from collections.abc import Collection, Iterator
 from enum import StrEnum
 
 import cv2
@@ -53,24 +54,28 @@ def ink_mask(rgb: np.ndarray) -> np.ndarray:
     return is_green | is_blue | is_red | is_black
 
 
-def require_gradable(tile: Tile) -> None:
-    """Raise `Refused`, a `NotGradable` that has a `reason`, unless `tile` shows H&E tissue in focus."""
-    height, width = tile.rgb.shape[:2]
-    if min(height, width) < MIN_SIDE_PX:
-        raise Refused(Reason.NO_TISSUE, f"a field of {width} × {height} pixels is too small to show any.")
+def require_gradable(tile: Tile, checks: Collection[Reason] = tuple(Reason)) -> None:
+    """Raise `Refused`, a `NotGradable` that has a `reason`, for the first of `checks` that `tile` fails."""
+    for refusal in _refusals(tile) if checks else ():
+        if refusal.reason in checks:
+            raise refusal
+
+
+def _refusals(tile: Tile) -> Iterator[Refused]:
     rgb = _coarsened(tile)
     tissue = tissue_mask(rgb)
     if tissue.mean() < MIN_TISSUE_SHARE:
-        raise Refused(Reason.NO_TISSUE, f"the image is blank; tissue covers {tissue.mean():.1%} of it.")
+        yield Refused(Reason.NO_TISSUE, f"the image is blank; tissue covers {tissue.mean():.1%} of it.")
+        return
     detail = _detail(rgb, tissue)
     if detail.max() < 0.25:
-        raise Refused(Reason.NO_TISSUE, "the image is blank, of one flat colour.")
-    _require_stains(rgb, tissue)
+        yield Refused(Reason.NO_TISSUE, "the image is blank, of one flat colour.")
+    yield from _refusals_by_colour(rgb, tissue)
     # Tissue has about as much detail in each octave. Noise has twice as much in each finer one; blur empties those.
     if detail[1] > 1.7 * detail[2] and detail[1] > 2.8 * detail[3]:
-        raise Refused(Reason.NOT_HE, "the image holds noise, with no structure of tissue.")
+        yield Refused(Reason.NOT_HE, "the image holds noise, with no structure of tissue.")
     if detail[0] < 0.33 * detail[2] or detail[1] < 0.36 * detail[3]:
-        raise Refused(Reason.BLUR, "nuclei cannot be made out. Scan it again, or check that its scale (mpp) is right.")
+        yield Refused(Reason.BLUR, "nuclei cannot be made out. Scan it again, or check that its scale (mpp) is right.")
 
 
 def _coarsened(tile: Tile) -> np.ndarray:
@@ -87,17 +92,18 @@ def _detail(rgb: np.ndarray, tissue: np.ndarray) -> np.ndarray:
     return np.array([cv2.mean(cv2.absdiff(*blurred[i : i + 2]), tissue.view(np.uint8))[0] for i in range(4)])
 
 
-def _require_stains(rgb: np.ndarray, tissue: np.ndarray) -> None:
+def _refusals_by_colour(rgb: np.ndarray, tissue: np.ndarray) -> Iterator[Refused]:
     red, green, blue = cv2.split(rgb)
     area = np.count_nonzero(tissue)
     tinted = tissue & (np.maximum(cv2.absdiff(red, green), cv2.absdiff(blue, green)) > 4)
     if not np.count_nonzero(tinted) > 0.02 * area:
-        raise Refused(Reason.GREYSCALE, "the two stains cannot be told apart without colour. Give the colour image.")
+        yield Refused(Reason.GREYSCALE, "the two stains cannot be told apart without colour. Give the colour image.")
+        return
     ink = cv2.morphologyEx(ink_mask(rgb).view(np.uint8), cv2.MORPH_OPEN, np.ones((MIN_INK_WIDTH_PX,) * 2, np.uint8)) > 0
     # Both stains absorb green most. DAB's brown absorbs more blue, and most other blues absorb more red.
     is_foreign = (cv2.subtract(green, np.minimum(red, blue)) > 10) | ~tinted
     foreign_share = np.count_nonzero(is_foreign & tissue & ~ink) / area
     if foreign_share > MAX_FOREIGN_SHARE:
-        raise Refused(Reason.NOT_HE, f"{foreign_share:.0%} of what it shows has the colour of neither stain.")
+        yield Refused(Reason.NOT_HE, f"{foreign_share:.0%} of what it shows has the colour of neither stain.")
     if (ink_share := np.count_nonzero(ink & tissue) / area) > MAX_INK_SHARE:
-        raise Refused(Reason.INK, f"ink or pen marks cover {ink_share:.0%} of the tissue.")
+        yield Refused(Reason.INK, f"ink or pen marks cover {ink_share:.0%} of the tissue.")

@@ -12,6 +12,7 @@ from gleason.learn.base import Learner, Sample, Scorer, Selector
 from gleason.learn.calibration import SigmoidCalibrator
 from gleason.learn.folds import assign_folds
 from gleason.learn.plausible import plausible_sets, plausible_threshold
+from gleason.learn.stability import stable_first
 from gleason.learn.stored import Stored, require
 
 
@@ -69,6 +70,7 @@ def fit_classifier(
     sample: Sample, selectors: Sequence[Selector], learner: Learner, fitting: Fitting, seed: int
 ) -> tuple[Classifier, np.ndarray]:
     """The classifier, and the out-of-fold probabilities of `sample` on which it was tuned and calibrated."""
+    selectors = stable_first(selectors, sample.names)
     candidates = learner.candidates()
     scores = np.full((len(candidates), len(sample.labels), sample.n_classes), np.nan)
     folds = assign_folds(sample.labels, sample.patients, fitting.inner_folds, seed)
