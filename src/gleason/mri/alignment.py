@@ -1,11 +1,11 @@
 """Carry an outline from the grid of its mask to the grid of an image, in physical space."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Self
 
 import numpy as np
-import SimpleITK as sitk
 
 from gleason.core.errors import InputError
 from gleason.mri.volume import Box, Volume, nonzero_box, shifted
@@ -85,45 +85,61 @@ def align(outline: Outline, image: Volume) -> Outline:
         (image.origin, image.spacing, image.direction, image.array.shape)
     ):
         return replace(outline, grid=image)
-    to_image = np.linalg.solve(image.affine, grid.affine)
-    corners = np.array([(*corner, 1) for corner in product(*((s.start - 0.5, s.stop - 0.5) for s in outline.box))])
-    placed = (corners @ to_image.T)[:, :3]
-    low, high = placed.min(axis=0), placed.max(axis=0)
-    if (low < -0.5 - _SAME_VOXEL).any() or (high > np.array(image.array.shape) - 0.5 + _SAME_VOXEL).any():
-        _refuse_outside(outline, image, to_image)
-    elif np.abs(placed - corners[:, :3] - np.round(placed[0] - corners[0, :3])).max() < _SAME_VOXEL:
-        box = tuple(slice(round(a + 0.5), round(b + 0.5)) for a, b in zip(low, high, strict=True))
-        return Outline(image, box, outline.inside)
-    return resample_outline(outline, image)
+    if reaches_outside(outline, image):
+        _refuse_outside(outline, image)
+        return resample_outline(outline, image)
+    edges = _edges(outline.box)
+    moved_by = corners_on(image, grid, edges) - list(product(*edges))
+    whole_voxels = np.round(moved_by[0])
+    if np.abs(moved_by - whole_voxels).max() > _SAME_VOXEL:
+        return resample_outline(outline, image)
+    return Outline(image, shifted(outline.box, tuple(slice(int(by), None) for by in whole_voxels)), outline.inside)
+
+
+def corners_on(image: Volume, grid: Volume, ends: Sequence[tuple[float, float]]) -> np.ndarray:
+    """The eight corners of a block of the grid, given by its ends along each axis, as indices into the image."""
+    return _indices_on(image, grid, np.array(list(product(*ends))))
+
+
+def reaches_outside(outline: Outline, image: Volume) -> bool:
+    return bool(_beyond(corners_on(image, outline.grid, _edges(outline.box)), image).max() > _SAME_VOXEL)
 
 
 def resample_outline(outline: Outline, grid: Volume) -> Outline:
     """Nearest neighbour from whole grid to whole grid: cropping first would move ITK's ties between two voxels."""
-    resampled = sitk.Resample(
-        outline.as_mask().to_sitk(),
-        grid.array.shape[::-1],
-        sitk.Transform(),
-        sitk.sitkNearestNeighbor,
-        grid.origin,
-        grid.spacing,
-        grid.direction,
-    )
-    inside = sitk.GetArrayFromImage(resampled).view(bool)
-    if (moved := Outline.around(grid, tuple(slice(0, n) for n in inside.shape), inside)) is None:
+    return outline_on(grid, outline.as_mask().sampled_on(grid, "sitkNearestNeighbor").view(bool))
+
+
+def outline_on(grid: Volume, inside: np.ndarray) -> Outline:
+    """What resampling onto the grid left of a region."""
+    if (outline := Outline.around(grid, tuple(slice(0, n) for n in inside.shape), inside)) is None:
         spacing = " × ".join(f"{step:.3g}" for step in grid.spacing)
         raise InputError(
-            f"{outline.grid.name}: the region falls between the voxels of a {spacing} mm grid. "
-            "Use a finer grid, or outline it on this image."
+            f"{grid.name}: the region falls between the voxels of a {spacing} mm grid. "
+            "Use a finer grid, or a larger outline."
         )
-    return moved
+    return outline
 
 
-def _refuse_outside(outline: Outline, image: Volume, to_image: np.ndarray) -> None:
-    indices = (np.argwhere(outline.inside) + [side.start for side in outline.box]) @ to_image[:3, :3].T + to_image[
-        :3, 3
-    ]
-    beyond = np.maximum(np.maximum(-0.5 - indices, indices - image.array.shape + 0.5), 0)
-    distance_mm = np.linalg.norm(beyond * image.spacing[::-1], axis=1)
+def _edges(box: Box) -> list[tuple[float, float]]:
+    return [(side.start - 0.5, side.stop - 0.5) for side in box]
+
+
+def _indices_on(image: Volume, grid: Volume, indices: np.ndarray) -> np.ndarray:
+    to_image = np.linalg.solve(image.affine, grid.affine)
+    return indices @ to_image[:3, :3].T + to_image[:3, 3]
+
+
+def _beyond(indices: np.ndarray, image: Volume) -> np.ndarray:
+    """How many voxels past the image's edge each point lies, along each axis."""
+    return np.maximum(np.maximum(-0.5 - indices, indices - image.array.shape + 0.5), 0)
+
+
+def _refuse_outside(outline: Outline, image: Volume) -> None:
+    indices = _indices_on(
+        image, outline.grid, np.argwhere(outline.inside) + np.array([side.start for side in outline.box])
+    )
+    distance_mm = np.linalg.norm(_beyond(indices, image) * image.spacing[::-1], axis=1)
     if (share := np.mean(distance_mm == 0)) < MIN_SHARE_INSIDE:
         where = (
             f"{1 - share:.0%} of the mask lies outside the image, by up to {distance_mm.max():.3g} mm"

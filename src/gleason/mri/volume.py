@@ -60,6 +60,12 @@ class Volume:
         image.SetDirection(self.direction)
         return image
 
+    def sampled_on(self, grid: Self, interpolator: str) -> np.ndarray:
+        """These voxels at the positions of another grid's, by the named SimpleITK interpolator; 0 outside."""
+        geometry = grid.origin, grid.spacing, grid.direction
+        size, how = grid.array.shape[::-1], getattr(sitk, interpolator)
+        return sitk.GetArrayFromImage(sitk.Resample(self.to_sitk(), size, sitk.Transform(), how, *geometry))
+
     def with_array(self, array: np.ndarray) -> Self:
         """Other voxels on the same grid."""
         return replace(self, array=array)

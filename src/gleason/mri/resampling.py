@@ -1,0 +1,81 @@
+"""Interpolate an image and its outline to another voxel size."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gleason.core.errors import InputError
+from gleason.mri.alignment import Outline, corners_on, outline_on, reaches_outside, resample_outline
+from gleason.mri.settings import Setting
+from gleason.mri.volume import Box, Volume, grown
+
+MAX_RESAMPLED_VOXELS = 2**26
+_SPLINE_REACH = 26  # a cubic spline's coefficients feel a voxel this far off by 0.268²⁶, or 10⁻¹⁵
+
+
+def new_grid(image: Volume, drawn: Outline, aligned: Outline, setting: Setting) -> Outline | None:
+    """The outline on a grid of the asked spacing that covers it, with a margin. None if the image has that spacing.
+
+    An axis keeps its spacing where 0 is asked, and where the outline is one voxel thick.
+    """
+    centred = setting.rules.centred_grid
+    outline = aligned if centred or reaches_outside(drawn, image) else drawn
+    old = outline.grid
+    asked = setting.resampledPixelSpacing or ()
+    if len(asked) == 2 and not image.planar:
+        raise InputError(f"resampledPixelSpacing has 2 values, but {image.name} is 3D. Add a 0 to keep its slices.")
+    start, stop = np.array([(side.start, side.stop) for side in outline.box[::-1]]).T
+    before, size, spacing = np.array(old.spacing), np.array(old.array.shape[::-1]), np.array((*asked, 0.0)[:3])
+    spacing = np.where((spacing == 0) | (stop - start == 1), before, spacing)
+    if np.allclose(image.spacing, spacing):
+        return None
+
+    ratio = before / spacing
+    steps = np.ceil(size * ratio)
+    zero = (size - 1 - (steps - 1) / ratio) / 2 if centred else 0.5 * (spacing - before) / before  # as an old index
+    lag, margin = (zero, setting.padDistance + np.ceil(ratio)) if centred else (0, setting.padDistance)
+    first = np.maximum(np.floor((start - 0.5 - lag) * ratio - margin), 0)
+    last = np.minimum(np.ceil((stop - 0.5 - lag) * ratio + margin), steps - 1)
+    if not (voxels := np.prod(last - first + 1)) <= MAX_RESAMPLED_VOXELS:
+        raise InputError(
+            f"resampledPixelSpacing {list(asked)} would give {voxels:,.0f} voxels around the lesion in {image.name}, "
+            f"above the limit of {MAX_RESAMPLED_VOXELS:,}. Is it in millimetres?"
+        )
+    # ITK's own arithmetic, to the last bit, since that decides the ties between two nearest voxels.
+    origin = old.with_array(np.zeros((1, 1, 1), np.uint8)).to_sitk()
+    grid = replace(
+        old,
+        array=np.broadcast_to(False, (last - first + 1).astype(int)[::-1].tolist()),
+        origin=origin.TransformContinuousIndexToPhysicalPoint((zero + first / ratio).tolist()),
+        spacing=tuple(spacing.tolist()),
+    )
+    if not centred:
+        return resample_outline(outline, grid)
+    near = outline.as_mask().crop(grown(outline.box, 1, old.array.shape))
+    share = near.with_array(near.array.astype(np.float64)).sampled_on(grid, "sitkLinear")
+    return outline_on(grid, share.round(6) >= 0.5)
+
+
+def source_box(image: Volume, grid: Volume, setting: Setting) -> Box:
+    """The part of the image that interpolation onto the grid can feel.
+
+    It is all of it where rounding decides the result, as it does in a cut to whole numbers and in a tie at the image's
+    edge, because cropping moves the last bit of each position.
+    """
+    shape = np.array(image.array.shape)
+    corners = corners_on(image, grid, [(0, n - 1) for n in grid.array.shape])
+    continuous = setting.normalize or image.array.dtype.kind == "f" or setting.rules.rounds
+    on_edge = (np.abs(np.abs(corners - (shape - 1) / 2) - shape / 2) < 1e-6).any()
+    if on_edge or not continuous or setting.interpolator not in ("sitkBSpline", "sitkLinear"):
+        return tuple(slice(0, n) for n in image.array.shape)
+    felt = tuple(slice(int(low), int(high) + 1) for low, high in zip(corners.min(0), corners.max(0), strict=True))
+    return grown(felt, _SPLINE_REACH, image.array.shape)
+
+
+def interpolate(image: Volume, grid: Volume, setting: Setting) -> Volume:
+    assert setting.interpolator is not None
+    if setting.rules.rounds and np.array_equal(image.array, image.array.round()):
+        array = image.with_array(image.array.astype(np.float64)).sampled_on(grid, setting.interpolator).round()
+    else:
+        array = image.sampled_on(grid, setting.interpolator)
+    return replace(grid, array=array, name=image.name, planar=image.planar)
