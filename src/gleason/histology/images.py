@@ -20,7 +20,7 @@ MICROSCOPE_MPP = (0.01, 10.0)
 # These hold a preview or an index, and their pixels lie in other files.
 SLIDE_ONLY_SUFFIXES = (".mrxs", ".vms", ".vmu", ".dcm")
 
-_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PILLOW_FORMATS = ("PNG", "JPEG", "JPEG2000", "BMP", "GIF", "WEBP", "PPM")
 
 
@@ -119,7 +119,7 @@ def _opened(path: Path) -> Iterator["Image.Image | TiffFile"]:
         raise InputError(f"{path.name} cannot be read as one tile: a {path.suffix} file is read as a slide only.")
     try:
         with path.open("rb") as stream:
-            is_tiff = stream.read(4) in _TIFF_SIGNATURES
+            is_tiff = stream.read(4) in TIFF_SIGNATURES
         if is_tiff:
             from tifffile import TiffFile
 

@@ -16,7 +16,7 @@ from gleason.core.errors import InputError, NotGradable
 from gleason.core.features import feature_column
 from gleason.core.settings import Settings, build
 from gleason.histology.catalogue import GROUPS
-from gleason.histology.gradable import Refused, require_gradable
+from gleason.histology.gradable import Reason, require_gradable
 from gleason.histology.group import FeatureGroup, Tile
 from gleason.histology.images import Header, read_header, read_rgb
 from gleason.histology.scale import thumbnail, to_scale, upsampling_note, zoom_between
@@ -136,11 +136,7 @@ class HistologyModality(Modality):
             raise NotGradable(
                 f"too small: {columns} × {rows} pixels at the recipe's scale, and the least is {MIN_TILE_PX} a side"
             )
-        try:
-            require_gradable(tile)
-        except Refused as refusal:
-            if refusal.reason.name.lower() in self.input.screen:
-                raise
+        require_gradable(tile, [Reason[check.upper()] for check in self.input.screen])
 
     def _describe_in_batches(self, sources: Sequence[Callable[[], Tile]]) -> list[Description]:
         rows: dict[int, Description] = {}

@@ -40,10 +40,10 @@ def read_channels(tiff: TiffFile) -> np.ndarray:
     if max(ends) > tiff.filehandle.size:
         raise ValueError(f"it is truncated: {max(ends) - tiff.filehandle.size:,} bytes are missing")
     pixels = np.moveaxis(series.asarray(maxworkers=1), [series.axes.index(axis) for axis in "YX"], [0, 1])
-    return _interpreted(pixels.reshape(*pixels.shape[:2], -1), page)
+    return interpreted(pixels.reshape(*pixels.shape[:2], -1), page)
 
 
-def _interpreted(pixels: np.ndarray, page: TiffPage) -> np.ndarray:
+def interpreted(pixels: np.ndarray, page: TiffPage) -> np.ndarray:
     photometric = page.photometric
     if photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
         return page.colormap.T[pixels[..., 0].astype(np.intp)]

@@ -7,7 +7,7 @@ from openslide import OpenSlide
 from tifffile import TiffFile
 
 from gleason.core.errors import InputError
-from gleason.histology.images import _TIFF_SIGNATURES as TIFF_SIGNATURES
+from gleason.histology.images import TIFF_SIGNATURES
 from gleason.histology.slides.pyramid import Pyramid, WholeImage
 from gleason.histology.slides.scanner import ScannerSlide
 from gleason.histology.slides.tiled_tiff import TiledTiff, require_complete
@@ -50,6 +50,6 @@ def _dicom_file_in(folder: Path) -> Path:
 
 
 @lru_cache(maxsize=1)
-def kept_open(path: Path, run: str) -> Pyramid:  # noqa: ARG001
-    """`open_slide`, once in each process for all the blocks of one `run`: the file may change between runs."""
+def kept_open(path: Path, version: str) -> Pyramid:  # noqa: ARG001
+    """`open_slide`, once in each process for all of a slide's blocks. `version` changes when the file does."""
     return open_slide(path)

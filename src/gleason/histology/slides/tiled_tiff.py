@@ -10,7 +10,7 @@ from tifffile import TiffFile, TiffPageSeries
 from gleason.core.errors import InputError
 from gleason.histology.images import read_header, significant_bits
 from gleason.histology.slides.pyramid import Level, Pyramid, chunks
-from gleason.histology.tiff import _interpreted as interpreted
+from gleason.histology.tiff import interpreted
 
 MAX_CHUNK_PIXELS = 8192**2
 DEPTH_SAMPLES = 8  # a side: so many of the file's tiles are looked at to learn its depth
