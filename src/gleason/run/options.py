@@ -8,5 +8,5 @@ from pathlib import Path
 class RunOptions:
     jobs: int | None = None  # None: every core
     scheduler: str | None = None  # a Dask scheduler's address, in place of local workers
-    cache: Path | bool = True  # a folder; True for the user's cache folder; False for none
+    cache: str | Path | bool = True  # a folder; True for the user's cache folder; False for none
     quiet: bool = False

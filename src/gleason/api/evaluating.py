@@ -1,0 +1,119 @@
+"""`gleason evaluate`."""
+
+import re
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gleason.api.describing import Describer, TreatAs
+from gleason.api.destinations import METRICS, PREDICTIONS, REPORT, require_writable
+from gleason.api.drawing import draw_rows, recipes_text
+from gleason.api.modalities import ParamsSource
+from gleason.api.preparing import Cohorts, Names, Recipes, Study, listed
+from gleason.core.grades import Task
+from gleason.run.options import RunOptions
+from gleason.run.outputs import write_json, write_table
+from gleason.run.provenance import provenance
+from gleason.study.dataset import Dataset
+from gleason.study.evaluation import cross_validate, hold_out
+from gleason.study.fusion import one_source
+from gleason.study.modality import OwnGroups
+from gleason.study.results import Evaluation, compared, summarise
+from gleason.study.splits import Split
+
+
+def evaluate(
+    cohort: Cohorts,
+    *,
+    out: str | Path | None = None,
+    test: Cohorts | None = None,
+    recipe: Recipes = None,
+    params: ParamsSource | None = None,
+    features: Names = None,
+    task: Task = "grade",
+    classes: Names = None,
+    split: Split = "patient",
+    seed: int = 0,
+    label: str | None = None,
+    patient_pattern: str | None = None,
+    mask: str | Path | None = None,
+    mpp: float | None = None,
+    treat_as: TreatAs = None,
+    own_groups: OwnGroups | None = None,
+    estimator: Any = None,
+    remark: str = "",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    cache: str | Path | bool = True,
+    quiet: bool = False,
+) -> Evaluation:
+    """How well a recipe grades cases that it has not seen: by cross-validation, or on the cohort `test`.
+
+    A list of recipes is compared on the same folds, and a list of cohorts is fused. With `out`, that folder gets
+    report.html, metrics.json and predictions.csv. `estimator` is a scikit-learn classifier to use in place of the
+    recipe's learner; `remark` heads the report; for `own_groups`, see `extract`.
+    The other arguments are the command's options.
+    """
+    if out is not None:
+        require_writable([Path(out) / name for name in (REPORT, METRICS, PREDICTIONS)], listed(cohort) + listed(test))
+    options = RunOptions(jobs, scheduler, cache, quiet)
+    asked: dict[str, Any] = {
+        "recipe": recipe, "params": params, "features": features, "task": task, "classes": classes, "split": split,
+        "label": label, "patient_pattern": patient_pattern, "mask": mask, "mpp": mpp,
+    }  # fmt: skip
+    study = Study(describer=Describer(options, own_groups, treat_as), estimator=estimator, **asked)
+    datasets, tests = study.prepare(cohort, test)
+    recipes = recipes_text([source for dataset in datasets for source in dataset.sources])
+    datasets, tests = _with_rivals(datasets, tests)
+
+    held = hold_out(datasets, tests, split, seed, options) if tests else cross_validate(datasets, split, seed, options)
+    evaluations = [
+        summarise(dataset.name, each, "test" if tests else split, dataset.notes, seed)
+        for dataset, each in zip(datasets, held, strict=True)
+    ]
+    evaluation = compared(evaluations, seed)
+    if out is None:
+        return evaluation
+
+    from gleason.report.evaluation import write_evaluation_report
+
+    folder = Path(out)
+    _write_tables(folder, evaluation)
+    record = provenance("evaluate", listed(cohort), {"test": test, **asked, "as": treat_as, "seed": seed, "out": out})
+    draw = partial(draw_rows, datasets[0].sources, own_groups, options)
+    write_evaluation_report(folder / REPORT, evaluation, datasets[0].usable, draw, record, recipes, remark)
+    return replace(evaluation, report=folder / REPORT)
+
+
+def _with_rivals(datasets: list[Dataset], tests: list[pd.DataFrame]) -> tuple[list[Dataset], list[pd.DataFrame]]:
+    """A lone recipe's rival learners, as further recipes. Fused cohorts, too, are compared with each alone."""
+    (dataset, *others), rivals = datasets, []
+    if len(dataset.sources) > 1:
+        able = [
+            s for s in dataset.sources if one_source(dataset.table, s).query("status == 'ok'")["label"].nunique() > 1
+        ]
+        able = [s for s in able if all((one_source(test, s)["status"] == "ok").any() for test in tests)]
+        for source in able:
+            alone = source.model_copy(
+                update={"recipe": source.recipe.model_copy(update={"name": f"{source.name} alone"})}
+            )
+            rivals.append(replace(dataset, table=one_source(dataset.table, source), sources=(alone,)))
+        return datasets + rivals, tests + [one_source(test, source) for test in tests for source in able]
+    if not others and dataset.estimator is None:
+        for name, learner in dataset.recipe.rivals.items():
+            recipe = dataset.recipe.model_copy(update={"name": name, "learner": learner})
+            rivals.append(replace(dataset, sources=(dataset.sources[0].model_copy(update={"recipe": recipe}),)))
+    return datasets + rivals, tests + tests * len(rivals)
+
+
+def _write_tables(folder: Path, evaluation: Evaluation) -> None:
+    write_table(folder / PREDICTIONS, evaluation.predictions)
+    write_json(folder / METRICS, evaluation.metrics)
+    for position, other in enumerate(evaluation.others, 2):
+        name = re.sub(r"\W+", "-", other.name)[:60]
+        write_table(folder / f"predictions-{position}-{name}.csv", other.predictions)
+    if evaluation.others:
+        write_table(folder / "comparison.csv", evaluation.comparison)

@@ -1,0 +1,58 @@
+"""`gleason extract`."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from gleason.api.describing import Describer, TreatAs
+from gleason.api.destinations import require_writable
+from gleason.api.modalities import ParamsSource, RecipeSource, kind_of_input, modality_of, recipe_for
+from gleason.api.preparing import require_choice
+from gleason.core.errors import InputError
+from gleason.run.options import RunOptions
+from gleason.study.checks import require_sound
+from gleason.study.cohort import Source, cases, cohort_of_inputs, is_manifest, read_cohort
+from gleason.study.extraction import write_features
+from gleason.study.modality import OwnGroups
+from gleason.study.sidecar import sidecar_path
+
+
+def extract(
+    cohort: Source,
+    *,
+    out: str | Path | None = None,
+    recipe: RecipeSource | None = None,
+    params: ParamsSource | None = None,
+    label: str | None = None,
+    patient_pattern: str | None = None,
+    mask: str | Path | None = None,
+    mpp: float | None = None,
+    treat_as: TreatAs = None,
+    own_groups: OwnGroups | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    cache: str | Path | bool = True,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """A row per case: the cohort's columns, `status`, `message`, and the features as `<group>__<name>`.
+
+    With `out`, the table is written there as CSV, and the recipe beside it as JSON. `own_groups` maps a name to a
+    function of (rgb, mpp) for H&E, or of SimpleITK's (image, mask) for MRI, that returns {feature: number}.
+    The other arguments are the command's options.
+    """
+    require_choice("treat_as", treat_as, ("tile", "slide"))
+    if out is not None:
+        if Path(out).suffix.lower() not in (".csv", ".txt"):
+            raise InputError(f"cannot write {out}: the table is CSV, so give it a name that ends in .csv.")
+        require_writable([Path(out), sidecar_path(Path(out))], [cohort, recipe, params])
+    if not isinstance(cohort, pd.DataFrame) and Path(cohort).is_file() and not is_manifest(Path(cohort)):
+        cohort = cohort_of_inputs(cohort, mask=mask, mpp=mpp)
+    rows = read_cohort(cohort, label=label, mask=mask, mpp=mpp, patient_pattern=patient_pattern)
+    if kind_of_input(rows) == "table":
+        raise InputError(f"{rows.attrs['source']} has no column 'image', so there is nothing to take features from.")
+    require_sound(rows)
+    settled = modality_of(recipe_for(rows, recipe, params), own_groups).settle(cases(rows))
+    table = Describer(RunOptions(jobs, scheduler, cache, quiet), own_groups, treat_as).extract(rows, settled)
+    if out is not None:
+        write_features(table, out)
+    return table

@@ -1,0 +1,81 @@
+"""Which recipe and which modality a cohort calls for."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import pandas as pd
+
+from gleason.core.errors import InputError
+from gleason.study.cohort import cases
+from gleason.study.folders import VOLUME_SUFFIXES
+from gleason.study.headers import image_columns
+from gleason.study.modality import Modality, OwnGroups
+from gleason.study.recipe import Recipe, read_recipe, read_yaml
+
+MODALITIES = {
+    "histology": "gleason.histology.modality:HistologyModality",
+    "mri": "gleason.mri.modality:MriModality",
+}
+WORDS = {"histology": "H&E images", "mri": "MRI", "table": "a table"}
+
+RecipeSource = str | Path | Recipe
+ParamsSource = str | Path | Mapping[str, Any]
+
+
+def modality_of(recipe: Recipe, own_groups: OwnGroups | None = None) -> Modality:
+    if recipe.modality not in MODALITIES:
+        raise InputError(f"the recipe {recipe.name} learns from a table's columns, and computes no features.")
+    return resolve_name(MODALITIES[recipe.modality])(recipe, own_groups)
+
+
+def kind_of_input(cohort: pd.DataFrame) -> str:
+    """`histology`, `mri` or `table`: what most of the cohort's images are."""
+    sequences = image_columns(cohort.columns)
+    if not sequences:
+        return "table"
+    if "" not in sequences:
+        return "mri"
+    images = [case.image for case in cases(cohort.iloc[:: len(cohort) // 20 + 1]) if case.images]
+    return "mri" if 2 * sum(map(_is_volume, images)) > len(images) else "histology"
+
+
+def _is_volume(path: Path) -> bool:
+    if path.suffix.lower() in (".dcm", ".ima", ""):
+        import pydicom
+
+        with suppress(Exception):  # a file that cannot be read fails later, alone
+            return pydicom.dcmread(path, specific_tags=["Modality"]).Modality != "SM"
+        return True
+    with suppress(OSError, ValueError):
+        return path.name.lower().endswith(tuple(VOLUME_SUFFIXES)) or path.is_dir()
+    return False
+
+
+def stored_recipe(cohort: pd.DataFrame) -> Recipe | None:
+    """The settled recipe under which `extract` made this table."""
+    if extraction := cohort.attrs.get("extraction"):
+        return Recipe.parse(extraction["recipe"], f"the JSON file beside {cohort.attrs['source']}")
+    return None
+
+
+def recipe_for(cohort: pd.DataFrame, recipe: RecipeSource | None = None, params: ParamsSource | None = None) -> Recipe:
+    """The recipe that the user names; else a feature table's own; else the default for the kind of input."""
+    chosen = read_recipe(recipe or stored_recipe(cohort) or kind_of_input(cohort))
+    if params is None:
+        return chosen
+    if chosen.modality != "mri":
+        raise InputError(f"--params holds PyRadiomics' settings, and the recipe {chosen.name} is not for MRI.")
+    from gleason.mri.modality import with_params
+
+    return with_params(chosen, dict(params) if isinstance(params, Mapping) else read_yaml(Path(params)))
+
+
+def require_kind(cohort: pd.DataFrame, recipe: Recipe) -> None:
+    if (kind := kind_of_input(cohort)) != recipe.modality:
+        found = "has no column 'image'" if kind == "table" else f"holds {WORDS[kind]}"
+        raise InputError(
+            f"the recipe {recipe.name} takes {WORDS[recipe.modality]}, but {cohort.attrs['source']} {found}."
+        )

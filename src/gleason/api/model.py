@@ -1,0 +1,131 @@
+"""A trained model, and `gleason grade`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from gleason.api.describing import Describer, TreatAs
+from gleason.api.destinations import PREDICTIONS, REPORT, require_writable
+from gleason.api.drawing import draw_rows, recipes_text
+from gleason.api.modalities import WORDS, kind_of_input
+from gleason.api.preparing import listed, require_choice
+from gleason.core.errors import InputError
+from gleason.run.options import RunOptions
+from gleason.run.outputs import write_table
+from gleason.run.provenance import provenance
+from gleason.study.cohort import Source as CohortSource
+from gleason.study.cohort import cohort_of_inputs
+from gleason.study.dataset import Source
+from gleason.study.fusion import fuse, require_one_spelling
+from gleason.study.grader import Grader
+from gleason.study.modality import OwnGroups
+from gleason.study.model_file import load_grader, save_grader
+from gleason.study.named_columns import has_column
+from gleason.study.recipe import Recipe
+from gleason.study.splits import require_column
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Model:
+    """What `train` and `load` return."""
+
+    grader: Grader
+    own_groups: OwnGroups | None = None
+    # Only `train` fills these two, and the model file holds neither.
+    notes: tuple[str, ...] = ()
+    training_cases: pd.DataFrame = field(default_factory=pd.DataFrame)
+    path: Path | None = None
+
+    def __repr__(self) -> str:
+        return f"Model({' + '.join(s.recipe.name for s in self.grader.sources)}: {', '.join(self.classes)})"
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.grader.classes
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.grader.recipe
+
+    @property
+    def mpp(self) -> float | None:
+        """The scale to which images are resampled, in micrometres per pixel."""
+        return self.recipe.input.get("mpp")
+
+    def save(self, path: str | Path) -> None:
+        save_grader(self.grader, Path(path))
+
+    def grade(
+        self,
+        *inputs: CohortSource | Sequence[CohortSource],
+        out: str | Path | None = None,
+        mask: str | Path | None = None,
+        mpp: float | None = None,
+        treat_as: TreatAs = None,
+        specimen: Literal["biopsy", "prostatectomy"] = "biopsy",
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        cache: str | Path | bool = True,
+        quiet: bool = False,
+    ) -> pd.DataFrame:
+        """A row per case of these files, folders or cohorts: `status`, `predicted`, `plausible` and `p_<class>`.
+
+        With `out`, that folder gets report.html and predictions.csv. The other arguments are the command's options.
+        """
+        given = [each for one in inputs for each in listed(one)]
+        require_choice("treat_as", treat_as, ("tile", "slide"))
+        require_choice("specimen", specimen, ("biopsy", "prostatectomy"))
+        if out is not None:
+            require_writable([Path(out) / REPORT, Path(out) / PREDICTIONS], given)
+        options, sources = RunOptions(jobs, scheduler, cache, quiet), self.grader.sources
+        describer = Describer(options, self.own_groups, treat_as)
+        if len(sources) > 1 and given:
+            features = _fused([cohort_of_inputs(each, mask=mask, mpp=mpp) for each in given], sources, describer)
+        else:
+            features = describer.to_grade(cohort_of_inputs(given, mask=mask, mpp=mpp), sources[0])
+        predictions = self.grader.predict(features)
+        if out is not None:
+            from gleason.report.grading import write_grading_report
+
+            write_table(Path(out) / PREDICTIONS, predictions)
+            asked = {"mask": mask, "mpp": mpp, "as": treat_as, "specimen": specimen, "out": out}
+            record = provenance("grade", [self.path or self, *given], asked)
+            draw = partial(draw_rows, sources, self.own_groups, options)
+            write_grading_report(
+                Path(out) / REPORT, self.grader, predictions, features, draw, record, recipes_text(sources)
+            )
+        return predictions
+
+
+def load(path: str | Path, *, own_groups: OwnGroups | None = None) -> Model:
+    """Open a model file. A model trained with `own_groups` needs the same ones again."""
+    return Model(load_grader(Path(path).expanduser()), own_groups, path=Path(path))
+
+
+def _fused(cohorts: list[pd.DataFrame], sources: Sequence[Source], describer: Describer) -> pd.DataFrame:
+    """Each cohort goes to the first free source that it fits."""
+    matched: list[pd.DataFrame | None] = [None] * len(sources)
+    for cohort in cohorts:
+        require_column(cohort, "patient")
+        free = [i for i, source in enumerate(sources) if matched[i] is None and _fits(cohort, source)]
+        if not free:
+            wanted = "; ".join(
+                WORDS[s.recipe.modality] if s.from_images else f"a table with {[*s.named, *s.extracted][0]}"
+                for s in sources
+            )
+            raise InputError(f"{cohort.attrs['source']} fits no part of this model, which takes one each of: {wanted}.")
+        matched[free[0]] = cohort.drop(columns="label", errors="ignore")
+    require_one_spelling(cohorts)
+    return fuse(
+        [None if c is None else describer.to_grade(c, s) for c, s in zip(matched, sources, strict=True)], sources
+    )
+
+
+def _fits(cohort: pd.DataFrame, source: Source) -> bool:
+    computable = source.from_images and kind_of_input(cohort) == source.recipe.modality
+    held = all(name in cohort for name in source.extracted)
+    return (computable or held) and all(has_column(cohort, name) for name in source.named)

@@ -1,0 +1,185 @@
+"""From what the user asked for to datasets that can be learnt from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, get_args
+
+import pandas as pd
+
+from gleason.api.describing import Describer
+from gleason.api.modalities import ParamsSource, RecipeSource, recipe_for
+from gleason.core.errors import InputError, suggest
+from gleason.core.grades import Task
+from gleason.study.checks import require_sound
+from gleason.study.cohort import Source as CohortSource
+from gleason.study.cohort import read_cohort
+from gleason.study.confounding import site_leak
+from gleason.study.dataset import Dataset, Source
+from gleason.study.fusion import fuse, patient_labels, require_one_spelling
+from gleason.study.labels import parse_label
+from gleason.study.metrics import resampling_units
+from gleason.study.named_columns import has_column, match_columns
+from gleason.study.recipe import Recipe
+from gleason.study.spelling import find_column
+from gleason.study.splits import Split, require_column, require_splittable
+from gleason.study.targets import require_two_classes, wants_groups, with_classes
+
+Cohorts = CohortSource | Sequence[CohortSource]
+Recipes = RecipeSource | Sequence[RecipeSource] | None
+Names = str | Sequence[str] | None
+
+
+def listed(given: Any) -> list[Any]:
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+
+
+def comma_separated(given: Names) -> list[str]:
+    return [name.strip() for text in listed(given) for name in text.split(",") if name.strip()]
+
+
+def require_choice(name: str, value: str | None, choices: Sequence[str]) -> None:
+    if value is not None and value not in choices:
+        raise InputError(f"{name} cannot be '{value}'. {suggest(str(value), choices)}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    """The arguments that `evaluate` and `train` share."""
+
+    describer: Describer
+    recipe: Recipes = None
+    params: ParamsSource | None = None
+    features: Names = None
+    task: Task = "grade"
+    classes: Names = None
+    split: Split = "patient"
+    label: str | None = None
+    mask: str | Path | None = None
+    mpp: float | None = None
+    patient_pattern: str | None = None
+    estimator: Any = None
+
+    def __post_init__(self) -> None:
+        require_choice("task", self.task, get_args(Task))
+        require_choice("split", self.split, get_args(Split))
+        require_choice("treat_as", self.describer.treat_as, ("tile", "slide"))
+
+    def prepare(self, cohort: Cohorts, test: Cohorts | None = None) -> tuple[list[Dataset], list[pd.DataFrame]]:
+        """A dataset for each recipe, or one of fused cohorts; and with `test`, a table to grade for each."""
+        cohorts, tests = self._read(listed(cohort)), self._read(listed(test))
+        if not cohorts:
+            raise InputError("give a cohort.")
+        if tests and len(tests) != len(cohorts):
+            raise InputError(
+                f"give --test once for each cohort: there are {len(cohorts)}, and {len(tests)} to test on."
+            )
+        for each in cohorts:
+            for other in tests or [None]:
+                require_sound(each, other)
+        if len(cohorts) > 1:
+            cohorts, tests = self._labelled_by_patient(cohorts), self._labelled_by_patient(tests)
+
+        classes = [parse_label(name) for name in comma_separated(self.classes)]
+        given = {label for each in cohorts + tests if "label" in each for label in each["label"].unique()}
+        as_groups = wants_groups([*given, *classes])
+        chosen = [with_classes(each, self.task, classes, as_groups) for each in cohorts + tests]
+        notes = tuple(dict.fromkeys(note for _, notes in chosen for note in notes))
+        cohorts, tests = [each for each, _ in chosen[: len(cohorts)]], [each for each, _ in chosen[len(cohorts) :]]
+        require_two_classes(pd.concat([each["label"] for each in cohorts]), cohorts[0].attrs["source"])
+
+        datasets, tables = self._fused(cohorts, tests) if len(cohorts) > 1 else self._alone(cohorts[0], tests)
+        notes = (*_site_warning(datasets[0].usable), *notes)
+        return [replace(each, task=self.task, notes=notes, estimator=self.estimator) for each in datasets], tables
+
+    def _read(self, sources: Sequence[CohortSource]) -> list[pd.DataFrame]:
+        """When cohorts are fused, `label` need name a column in only one of them."""
+        cohorts, refusals = [], []
+        for source in sources:
+            settings: dict[str, Any] = {"mask": self.mask, "mpp": self.mpp, "patient_pattern": self.patient_pattern}
+            try:
+                cohorts.append(read_cohort(source, label=self.label, **settings))
+            except InputError as refusal:
+                if (
+                    len(sources) == 1
+                    or not self.label
+                    or has_column(plain := read_cohort(source, **settings), self.label)
+                ):
+                    raise
+                cohorts.append(plain.drop(columns="label", errors="ignore"))
+                refusals.append(refusal)
+        if sources and len(refusals) == len(sources):
+            raise refusals[0]
+        return cohorts
+
+    def _labelled_by_patient(self, cohorts: list[pd.DataFrame]) -> list[pd.DataFrame]:
+        if not cohorts:
+            return []
+        for each in cohorts:
+            require_column(each, "patient")
+        require_one_spelling(cohorts)
+        labels = patient_labels(cohorts)
+        return [each.assign(label=each["patient"].map(labels).fillna("")) for each in cohorts]
+
+    def _alone(self, cohort: pd.DataFrame, tests: list[pd.DataFrame]) -> tuple[list[Dataset], list[pd.DataFrame]]:
+        require_splittable(cohort, self.split)
+        recipes = _named_apart([recipe_for(cohort, each, self.params) for each in listed(self.recipe) or [None]])
+        described = self.describer.to_learn_from(cohort, recipes, self._features(cohort))
+        tables = [self.describer.to_grade(test, source) for test in tests for source, _ in described]
+        return [Dataset(table, (source,)) for source, table in described], tables
+
+    def _fused(
+        self, cohorts: list[pd.DataFrame], tests: list[pd.DataFrame]
+    ) -> tuple[list[Dataset], list[pd.DataFrame]]:
+        given = listed(self.recipe) or [None] * len(cohorts)
+        if len(given) != len(cohorts):
+            raise InputError(f"to fuse {len(cohorts)} cohorts, give --recipe once for each, in order, or not at all.")
+        for pattern in comma_separated(self.features):
+            if not any(has_column(each, pattern) for each in cohorts):
+                match_columns(cohorts[-1], [pattern])
+        recipes = [recipe_for(each, recipe) for each, recipe in zip(cohorts, given, strict=True)]
+        if self.params is not None:
+            takes = [r.modality == "mri" or all(other.modality != "mri" for other in recipes) for r in recipes]
+            recipes = [
+                recipe_for(c, r, self.params if t else None) for c, r, t in zip(cohorts, recipes, takes, strict=True)
+            ]
+
+        sources: list[Source] = []
+        tables = []
+        for cohort, recipe in zip(cohorts, recipes, strict=True):
+            # A column such as `age` may stand in several cohorts, and must count once.
+            taken = {name.casefold() for source in sources for name in source.named}
+            patterns = [p for p in self._features(cohort, fused=True) if p.casefold() not in taken]
+            ((source, table),) = self.describer.to_learn_from(cohort, [recipe], patterns)
+            earlier = sum(each.recipe.modality == recipe.modality for each in sources)
+            sources.append(source.model_copy(update={"name": f"{source.name}{earlier + 1 if earlier else ''}"}))
+            tables.append(table)
+        fused = fuse(tables, sources)
+        require_splittable(fused, self.split)
+        held = [self.describer.to_grade(test, source) for test, source in zip(tests, sources, strict=False)]
+        return [Dataset(fused, tuple(sources))], [fuse(held, sources)] if tests else []
+
+    def _features(self, cohort: pd.DataFrame, fused: bool = False) -> list[str]:
+        patterns = [each for each in comma_separated(self.features) if not fused or has_column(cohort, each)]
+        if self.label and has_column(cohort, self.label):
+            giveaway = find_column(self.label, list(cohort), "")
+            if giveaway in match_columns(cohort, [each for each in patterns if "*" not in each]):
+                raise InputError(f"--features: '{giveaway}' is the label, so it cannot be learnt from.")
+            return [name for name in match_columns(cohort, patterns) if name != giveaway]
+        return patterns
+
+
+def _site_warning(table: pd.DataFrame) -> list[str]:
+    leak = site_leak(table["label"], table["site"], resampling_units(table)) if "site" in table else None
+    return [leak.message] if leak and leak.gives_label_away else []
+
+
+def _named_apart(recipes: list[Recipe]) -> list[Recipe]:
+    """An edited copy of a recipe may keep its name."""
+    names = [recipe.name for recipe in recipes]
+    return [
+        recipe.model_copy(update={"name": f"{recipe.name} {position + 1}"})
+        if recipe.name in names[:position]
+        else recipe
+        for position, recipe in enumerate(recipes)
+    ]

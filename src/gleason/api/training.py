@@ -1,0 +1,62 @@
+"""`gleason train`."""
+
+from pathlib import Path
+from typing import Any
+
+from gleason.api.describing import Describer, TreatAs
+from gleason.api.destinations import require_writable
+from gleason.api.modalities import ParamsSource
+from gleason.api.model import Model
+from gleason.api.preparing import Cohorts, Names, Recipes, Study, listed
+from gleason.core.errors import InputError
+from gleason.core.features import feature_columns
+from gleason.core.grades import Task
+from gleason.run.options import RunOptions
+from gleason.run.progress import progress_bar
+from gleason.study.grader import train_grader
+from gleason.study.modality import OwnGroups
+from gleason.study.splits import Split
+
+
+def train(
+    cohort: Cohorts,
+    *,
+    out: str | Path | None = None,
+    recipe: Recipes = None,
+    params: ParamsSource | None = None,
+    features: Names = None,
+    task: Task = "grade",
+    classes: Names = None,
+    split: Split = "patient",
+    seed: int = 0,
+    label: str | None = None,
+    patient_pattern: str | None = None,
+    mask: str | Path | None = None,
+    mpp: float | None = None,
+    treat_as: TreatAs = None,
+    own_groups: OwnGroups | None = None,
+    estimator: Any = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    cache: str | Path | bool = True,
+    quiet: bool = False,
+) -> Model:
+    """A calibrated model of the whole cohort, saved to `out` if that is given. The arguments are as for `evaluate`."""
+    if len(listed(cohort)) == 1 < len(listed(recipe)):
+        raise InputError("a model has one recipe for each cohort. To choose between recipes, run `gleason evaluate`.")
+    if out is not None:
+        require_writable([Path(out)], [*listed(cohort), *listed(recipe), params])
+    study = Study(
+        describer=Describer(RunOptions(jobs, scheduler, cache, quiet), own_groups, treat_as),
+        recipe=recipe, params=params, features=features, task=task, classes=classes, split=split, label=label,
+        patient_pattern=patient_pattern, mask=mask, mpp=mpp, estimator=estimator,
+    )  # fmt: skip
+    (dataset,), _ = study.prepare(cohort)
+    with progress_bar("Fitting", 1, quiet) as advance:
+        grader, _ = train_grader(dataset, split, seed)
+        advance(1)
+    notes = (*dataset.notes, *grader.classifier.notes)
+    model = Model(grader, own_groups, notes, dataset.table.drop(columns=feature_columns(dataset.table.columns)))
+    if out is not None:
+        model.save(out)
+    return model

@@ -1,0 +1,28 @@
+"""The command line. Nothing heavy is imported until a command runs."""
+
+import sys
+
+from cyclopts import CycloptsError
+
+from gleason.cli.commands import app
+from gleason.core.errors import InputError
+
+BAD_INPUT, WRONG_USAGE, INTERRUPTED = 1, 2, 130
+
+
+def run(words: list[str] | None = None) -> int:
+    """The exit status of a command."""
+    try:
+        return app(words, exit_on_error=False, result_action="return_value") or 0
+    except CycloptsError:
+        return WRONG_USAGE
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("Stopped. The same command goes on from the features already cached.", file=sys.stderr)
+        return INTERRUPTED
+
+
+def main() -> None:
+    sys.exit(run())

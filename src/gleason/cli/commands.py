@@ -1,0 +1,183 @@
+"""The commands. Each calls the Python function of the same name, and says what came of it."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter
+
+import gleason
+from gleason.cli.options import Columns, Images, Learning, Running, arguments
+from gleason.cli.summaries import finish, say
+
+IMAGES, COLUMNS, LEARNING, RUNNING = Images(), Columns(), Learning(), Running()
+
+Params = Annotated[Path | None, Parameter(help="A PyRadiomics parameter file, for MRI.")]
+OneRecipe = Annotated[
+    str | None,
+    Parameter(help="A built-in recipe (see `gleason recipe`) or a recipe file. Otherwise the best for the input."),
+]
+Cohorts = Annotated[
+    list[Path],
+    Parameter(
+        name="COHORT",
+        help="A manifest, a folder with a subfolder per class, or a table that `extract` wrote. "
+        "Several, of the same patients, are fused.",
+    ),
+]
+Cohort = Annotated[Path, Parameter(help="A manifest, a folder with a subfolder per class, or a table of features.")]
+
+app = App(
+    name="gleason",
+    help="Grade prostate cancer from H&E histology and MRI, and measure how well that holds on new patients.",
+    help_epilogue="Exit status: 0 done; 1 bad input, nothing done; 2 wrong usage; 3 done, but some cases failed.",
+    version=lambda: gleason.__version__,
+    default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
+)
+
+
+@app.command(sort_key=0)
+def demo(*, out: Path = Path("gleason-demo"), running: Running = RUNNING) -> None:
+    """Evaluate both default recipes on synthetic phantoms, and write their reports.
+
+    Parameters
+    ----------
+    out
+        The folder for the phantoms and the reports.
+    """
+    say(running, "The demo's images are synthetic phantoms: its figures say nothing about real patients.")
+    evaluations = gleason.demo(out, **arguments(running))
+    say(running, *(f"\n{name}: {evaluation.verdict}" for name, evaluation in evaluations.items()), "")
+    say(running, *(f"Report: {evaluation.report}" for evaluation in evaluations.values()))
+
+
+@app.command(sort_key=2)
+def extract(
+    cohort: Cohort,
+    /,
+    *,
+    out: Path,
+    recipe: OneRecipe = None,
+    params: Params = None,
+    columns: Columns = COLUMNS,
+    images: Images = IMAGES,
+    running: Running = RUNNING,
+) -> int:
+    """Compute features: a row per case, with the cohort's columns, `status` and `message`.
+
+    Parameters
+    ----------
+    out
+        The CSV file to write. A JSON file beside it records the recipe, the scale and the version.
+    """
+    table = gleason.extract(cohort, out=out, recipe=recipe, params=params, **arguments(columns, images, running))
+    return finish(running, table, f"Features: {out}")
+
+
+@app.command(sort_key=3)
+def evaluate(
+    cohorts: Cohorts,
+    /,
+    *,
+    out: Path,
+    test: list[Path] | None = None,
+    recipe: list[str] | None = None,
+    params: Params = None,
+    learning: Learning = LEARNING,
+    columns: Columns = COLUMNS,
+    images: Images = IMAGES,
+    running: Running = RUNNING,
+) -> int:
+    """Measure how well a recipe grades patients that it has not seen.
+
+    Parameters
+    ----------
+    out
+        The folder for report.html, metrics.json and predictions.csv.
+    test
+        An external cohort to test on, in place of cross-validation. When fusing, one for each cohort.
+    recipe
+        A built-in recipe or a recipe file. Repeat it to compare several on the same folds; when fusing, to give
+        each cohort its own.
+    """
+    shared = arguments(learning, columns, images, running)
+    result = gleason.evaluate(cohorts, out=out, test=test, recipe=recipe, params=params, **shared)
+    say(running, result.verdict, *(f"- {note}" for note in result.metrics["notes"]))
+    for row in result.comparison.query("metric == 'balanced_accuracy'").itertuples():
+        gap = f"{row.difference:+.2f} ({row.low:+.2f} to {row.high:+.2f})"
+        say(running, f"{row.recipe}: balanced accuracy {row.value:.2f}, {gap} against {row.reference}")
+    return finish(running, result.predictions, f"Report: {result.report}")
+
+
+@app.command(sort_key=4)
+def train(
+    cohorts: Cohorts,
+    /,
+    *,
+    out: Path,
+    recipe: list[str] | None = None,
+    params: Params = None,
+    learning: Learning = LEARNING,
+    columns: Columns = COLUMNS,
+    images: Images = IMAGES,
+    running: Running = RUNNING,
+) -> int:
+    """Train a calibrated grader on a whole cohort.
+
+    Parameters
+    ----------
+    out
+        The model file to write, such as model.gleason.
+    recipe
+        A built-in recipe or a recipe file; when fusing, one for each cohort. Otherwise the best for the input.
+    """
+    shared = arguments(learning, columns, images, running)
+    model = gleason.train(cohorts, out=out, recipe=recipe, params=params, **shared)
+    say(running, *(f"- {note}" for note in model.notes))
+    return finish(running, model.training_cases, f"Model of {', '.join(model.classes)}: {out}")
+
+
+@app.command(sort_key=5)
+def grade(
+    model: Path,
+    inputs: Annotated[list[Path], Parameter(name="INPUT")],
+    /,
+    *,
+    out: Path,
+    specimen: Literal["biopsy", "prostatectomy"] = "biopsy",
+    images: Images = IMAGES,
+    running: Running = RUNNING,
+) -> int:
+    """Grade tiles, slides or MRI lesions with a trained model.
+
+    Parameters
+    ----------
+    model
+        A file that `train` wrote.
+    inputs
+        Files, folders or cohorts.
+    out
+        The folder for report.html and predictions.csv.
+    specimen
+        Whose rules turn a slide's patterns into a score.
+    """
+    table = gleason.load(model).grade(*inputs, out=out, specimen=specimen, **arguments(images, running))
+    return finish(running, table, f"Report: {out / 'report.html'}")
+
+
+@app.command(sort_key=8)
+def recipe(name: str | None = None, /) -> None:
+    """List the built-in recipes, or print one to copy and edit.
+
+    Parameters
+    ----------
+    name
+        The recipe to print.
+    """
+    from gleason.study.recipe import built_in_recipes, read_recipe
+
+    if name is None:
+        print("\n".join(f"{each}\n    {read_recipe(each).description.strip()}" for each in built_in_recipes()))
+    else:
+        read_recipe(name)
+        print(built_in_recipes().get(name, Path(name)).read_text(encoding="utf-8"), end="")

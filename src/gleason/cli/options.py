@@ -1,0 +1,68 @@
+"""Options that several commands share. Their names are those of the Python functions' arguments."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter, validators
+
+from gleason.core.grades import Task
+
+_POSITIVE = Parameter(validator=validators.Number(gt=0))
+
+
+@Parameter(name="*", group="Reading the images")
+@dataclass(frozen=True, kw_only=True)
+class Images:
+    mask: Path | None = None
+    "The mask or annotations of cases that name none; or the column that names them."
+    mpp: Annotated[float | None, _POSITIVE] = None
+    "Micrometres per pixel of images without an `mpp` cell. It overrides the files' own."
+    treat_as: Annotated[Literal["tile", "slide"] | None, Parameter(name="--as")] = None
+    "Take every H&E image as this. Otherwise a slide is whatever covers over 16 tiles."
+
+
+@Parameter(name="*", group="Reading the cohort")
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    label: str | None = None
+    "The column that holds the grades."
+    patient_pattern: str | None = None
+    "A regular expression that finds the patient in a file name, such as '^[^_]+'."
+
+
+@Parameter(name="*", group="What to learn")
+@dataclass(frozen=True, kw_only=True)
+class Learning:
+    features: list[str] | None = None
+    "Cohort columns to learn from, such as age,psa or 'original_*'."
+    task: Task = "grade"
+    "Tell the grades apart; GG2 and above from the rest; or cancer from benign."
+    classes: list[str] | None = None
+    "Keep only these, such as GG2,GG3,GG4."
+    split: Literal["patient", "site", "image"] = "patient"
+    "What is held out whole. By image, scores are far too high if a patient has several."
+    seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**31))] = 0
+    "The same seed gives the same results."
+
+
+@Parameter(name="*", group="Running")
+@dataclass(frozen=True, kw_only=True)
+class Running:
+    jobs: Annotated[int | None, _POSITIVE] = None
+    "Processes to use; otherwise one for each core."
+    scheduler: str | None = None
+    "The address of a Dask scheduler to run on."
+    cache: Path | None = None
+    "The folder of the feature cache."
+    no_cache: Annotated[bool, Parameter(show_default=False)] = False
+    "Compute every feature anew, and keep none."
+    quiet: Annotated[bool, Parameter(show_default=False)] = False
+    "Print errors only."
+
+
+def arguments(*groups: Images | Columns | Learning | Running) -> dict[str, Any]:
+    merged = {name: value for group in groups for name, value in vars(group).items()}
+    if "cache" in merged:
+        merged["cache"] = False if merged.pop("no_cache") else merged["cache"] or True
+    return merged

@@ -1,0 +1,30 @@
+"""What a command says when it is done."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from gleason.cli.options import Running
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SOME_FAILED = 3
+MAX_SHOWN = 5
+
+
+def say(running: Running, *lines: str) -> None:
+    if lines and not running.quiet:
+        print("\n".join(lines))
+
+
+def finish(running: Running, table: "pd.DataFrame", last_line: str) -> int:
+    """Count the cases, name those that failed, and return the exit status."""
+    cases = table.drop_duplicates("case")
+    failed = cases[cases["status"] == "failed"]
+    for case, message in zip(failed["case"][:MAX_SHOWN], failed["message"], strict=False):
+        print(f"failed: {case}: {message}", file=sys.stderr)
+    if len(failed) > MAX_SHOWN:
+        print(f"... and {len(failed) - MAX_SHOWN:,} more.", file=sys.stderr)
+    counts = ", ".join(f"{n:,} {status.replace('_', ' ')}" for status, n in cases["status"].value_counts().items())
+    say(running, f"Cases: {counts}.", last_line)
+    return SOME_FAILED if len(failed) or ("failed_rows" in cases and cases["failed_rows"].any()) else 0

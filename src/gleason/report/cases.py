@@ -1,0 +1,37 @@
+"""Single cases, as the reports show them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from gleason.core.case import Picture
+from gleason.core.grades import LABELS
+
+MAX_LISTED = 500
+
+# The pictures of some rows of a table of predictions, a list for each row.
+Draw = Callable[[pd.DataFrame], list[list[Picture]]]
+
+
+@dataclass(frozen=True)
+class Card:
+    row: Mapping[str, Any]
+    probabilities: Mapping[str, float]
+    pictures: list[Picture]
+    reasons: Mapping[str, float] = field(default_factory=dict)  # each feature group's share in the answer, signed
+
+
+def class_probabilities(row: Mapping[Any, Any]) -> dict[str, float]:
+    return {label: row[f"p_{label}"] for label in LABELS if pd.notna(row.get(f"p_{label}"))}
+
+
+def cards(rows: pd.DataFrame, draw: Draw) -> list[Card]:
+    records: list[Any] = rows.to_dict("records")
+    return [Card(row, class_probabilities(row), pictures) for row, pictures in zip(records, draw(rows), strict=True)]
+
+
+def ungraded(predictions: pd.DataFrame) -> dict[str, Any]:
+    rows = predictions[predictions["status"] != "ok"].drop_duplicates("case")
+    return {"count": len(rows), "rows": rows[["case", "status", "message"]].head(MAX_LISTED).to_dict("records")}

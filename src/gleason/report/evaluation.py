@@ -1,0 +1,60 @@
+"""The report of an evaluation."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gleason.report import figures
+from gleason.report.cases import Draw, cards, ungraded
+from gleason.report.page import write_page
+from gleason.study.metrics import probabilities_of, resampling_units
+from gleason.study.results import Evaluation
+
+WORST_ERRORS = 12
+VIOLINS = 6
+
+
+def write_evaluation_report(
+    path: Path,
+    evaluation: Evaluation,
+    features: pd.DataFrame,
+    draw: Draw,
+    provenance: Mapping[str, str],
+    recipes: str,
+    remark: str,
+) -> None:
+    """`features` is the table that was learnt from, and `recipes` the text of the recipes."""
+    metrics, graded = evaluation.metrics, evaluation.graded
+    classes = metrics["classes"]
+    leading = list(metrics["learnt"].get("features", {}))[:VIOLINS]
+    content = {
+        "metrics": metrics,
+        "roc": figures.roc_curves(graded, {name: metrics["per_class"][name]["roc_area"]["value"] for name in classes}),
+        "reliability": figures.reliability_curve(graded, classes),
+        "violins": figures.violins(features, leading, classes) if leading else None,
+        "simplices": calibration_simplices(evaluation),
+        "errors": cards(_worst_errors(graded, classes), draw),
+        "ungraded": ungraded(evaluation.predictions),
+        "provenance": provenance,
+        "recipes": recipes,
+        "remark": remark,
+    }
+    write_page(path, "evaluation.html", content)
+
+
+def calibration_simplices(evaluation: Evaluation) -> str | None:
+    """Drawn where there are three classes and the learner's own scores are shares, as a forest's votes are."""
+    classes, graded = evaluation.metrics["classes"], evaluation.graded.drop_duplicates("case")
+    before = evaluation.scores.reindex(index=graded.index, columns=classes).fillna(0).to_numpy(float)
+    if len(classes) != 3 or (before < 0).any() or not np.allclose(before.sum(axis=1), 1):
+        return None
+    return figures.simplices(before, probabilities_of(graded, classes), graded["label"].to_numpy(), classes)
+
+
+def _worst_errors(graded: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
+    """The surest wrong answers, one for each patient."""
+    wrong = graded[graded["label"] != graded["predicted"]]
+    wrong = wrong.iloc[np.argsort(-probabilities_of(wrong, classes).max(axis=1), kind="stable")]
+    return wrong[~resampling_units(wrong).duplicated()].head(WORST_ERRORS)

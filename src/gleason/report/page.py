@@ -1,0 +1,42 @@
+"""Self-contained HTML pages."""
+
+import base64
+import io
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
+
+from gleason.run.outputs import write_text
+from gleason.study.targets import plural
+
+
+def data_uri(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def picture_uri(rgb: np.ndarray) -> str:
+    encoded = io.BytesIO()
+    Image.fromarray(rgb).save(encoded, "JPEG", quality=88, subsampling=0)
+    return data_uri("image/jpeg", encoded.getvalue())
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("gleason.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"picture_uri": picture_uri, "plural": plural, "percent": "{:.0%}".format}
+    return environment
+
+
+def write_page(path: Path, template: str, content: Mapping[str, Any]) -> None:
+    write_text(path, _environment().get_template(template).render(content))
