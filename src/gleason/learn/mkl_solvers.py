@@ -17,7 +17,7 @@ Solver = Literal["newton", "reduced-gradient"]
 Step = Callable[[Objective, Machines, np.ndarray, np.ndarray], Machines | None]
 
 MAX_STEPS = {"newton": 100, "reduced-gradient": 2_000}
-_MAX_BACKTRACKS = 12
+_MAX_BACKTRACKS = 15
 
 
 @dataclass(frozen=True)
@@ -107,8 +107,6 @@ def _carry_over(duals: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarr
 def minimise(objective: Objective, at: Machines, solver: Solver, tolerance: float) -> MKLSolution:
     for steps in range(MAX_STEPS[solver] + 1):
         gradient, products = objective.gradient(at)
-        if not np.isfinite(gradient.sum() + at.objective):
-            raise InputError("the kernels hold NaN or numbers too large to use. Scale each kernel to unit trace.")
         gap = max(gradient @ at.weights - gradient.min(), 0.0) / at.objective
         if gap <= tolerance or steps == MAX_STEPS[solver]:
             break
@@ -157,7 +155,8 @@ def _reduced_gradient_step(
         edge = (at.weights + lengths.min() * direction).clip(0)
         edge[falling[lengths <= lengths.min() * (1 + 1e-9)]] = 0
         at_edge = objective.machines(edge / edge.sum(), at.duals)
-        if at_edge.objective >= at.objective:
+        negligible = np.abs(edge - at.weights).max() < 1e-5  # a change within the SVMs' rounding must not block
+        if at_edge.objective >= at.objective and not negligible:
             at = _line_search(objective, at, gradient, at_edge.weights, at_edge) or at
             break
         at = at_edge

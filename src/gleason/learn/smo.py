@@ -10,6 +10,8 @@ from numba import njit
 # Bounds the time spent on a nearly singular kernel with a huge C.
 _MAX_STEPS_PER_ROW = 2_000
 _BARRED = 1e30
+_POSITION_BITS = 2**20 - 1
+_LEAST_KEY = -(2**63)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -25,10 +27,11 @@ def solve_svm(
     diagonal = np.empty(n)
     no_rise = np.empty(n)  # _BARRED where a dual is at its upper bound, else 0
     no_fall = np.empty(n)
-    gains = np.empty(n)
+    reach = 0.0  # roughly how far the scores can differ from each other
     for k in range(n):
         slopes[k] = signs[k]
         diagonal[k] = gram[k, k]
+        reach += costs[k] * abs(diagonal[0] + diagonal[k] - 2 * gram[0, k]) / 20
         _mark_bounds(k, signs, costs, duals, no_rise, no_fall)
     for i in range(n):
         if duals[i] != 0:
@@ -36,22 +39,23 @@ def solve_svm(
             for k in range(n):
                 slopes[k] -= dual * row[k]
 
+    # Under a small C the scores hardly differ, and a fixed tolerance would leave their order to chance.
+    tolerance = max(tolerance * min(reach, 1.0), 1e-9)
     top = bottom = 0.0
     for _ in range(_MAX_STEPS_PER_ROW * n):
-        top, bottom = -_BARRED, _BARRED
+        highest = lowest = _LEAST_KEY
         for k in range(n):
-            gains[k] = slopes[k] - no_rise[k]
-            top = max(top, gains[k])
-            bottom = min(bottom, slopes[k] + no_fall[k])
-        if top - bottom < tolerance:
+            highest = max(highest, _key(slopes[k] - no_rise[k], k))
+            lowest = max(lowest, _key(-slopes[k] - no_fall[k], k))
+        i, j = highest & _POSITION_BITS, lowest & _POSITION_BITS
+        top, bottom = slopes[i] - no_rise[i], slopes[j] + no_fall[j]
+        if not top - bottom >= tolerance:
             break
-        i = _position(gains, top)
-        row, own, best = gram[i], diagonal[i], 0.0
+        row, own, best = gram[i], diagonal[i], _LEAST_KEY
         for k in range(n):
             excess = max(top - slopes[k] - no_fall[k], 0.0)
-            gains[k] = excess * excess / max(own + diagonal[k] - 2 * row[k], 1e-30)
-            best = max(best, gains[k])
-        j = _position(gains, best)
+            best = max(best, _key(excess * excess / max(own + diagonal[k] - 2 * row[k], 1e-30), k))
+        j = best & _POSITION_BITS
 
         ceiling, floor = max(signs[i] * costs[i], 0.0), min(signs[j] * costs[j], 0.0)
         room_i, room_j = ceiling - duals[i], duals[j] - floor
@@ -82,8 +86,7 @@ def _mark_bounds(
 
 
 @njit(cache=True, nogil=True)
-def _position(values: np.ndarray, wanted: float) -> int:
-    found = 0
-    for k in range(len(values)):  # without an early exit, this loop is vectorised
-        found = max(found, k if values[k] == wanted else 0)
-    return found
+def _key(value: float, position: int) -> int:
+    """An integer that sorts like `value`, with `position` in its last bits. Numba vectorises only integer maxima."""
+    bits = np.float64(value).view(np.int64)
+    return (bits ^ ((bits >> 63) & ~_LEAST_KEY)) & ~_POSITION_BITS | position  # type: ignore[return-value]
