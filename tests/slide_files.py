@@ -1,0 +1,77 @@
+"""Small slides in the formats that laboratories have."""
+
+import cv2
+import numpy as np
+import tifffile
+
+
+def write_pyramid(path, pixels, mpp=1.0, levels=(1, 4), tile=256, **options):
+    """A generic tiled TIFF, as libvips and PANDA write it."""
+    options = {"photometric": "rgb", "metadata": None} | options
+    with tifffile.TiffWriter(path) as tiff:
+        for downsample in levels:
+            scale = {"resolution": (1e4 / mpp / downsample,) * 2, "resolutionunit": "CENTIMETER"} if mpp else {}
+            tiff.write(shrunk(pixels, downsample), tile=(tile, tile), subfiletype=int(downsample > 1), **scale | options)
+    return path
+
+
+def shrunk(pixels, downsample):
+    size = (pixels.shape[1] // downsample, pixels.shape[0] // downsample)
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+
+
+def write_svs(path, rgb, mpp=1.0, tile=128, compression="zlib"):
+    description = f"Aperio Image Library v12\n{rgb.shape[1]}x{rgb.shape[0]}|AppMag = 40|MPP = {mpp}"
+    return write_pyramid(path, rgb, None, tile=tile, description=description, compression=compression)
+
+
+def write_scn(path, rgb, offset_px):
+    """A Leica file at 1 µm per pixel, whose scanned area starts at `offset_px` within the glass slide."""
+    height, width = rgb.shape[:2]
+    description = f"""<?xml version="1.0"?>
+<scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01"><collection sizeX="9000000" sizeY="9000000"><image>
+<creationDate>2020-01-01T00:00:00Z</creationDate><device model="SCN400" version="1"/>
+<pixels sizeX="{width}" sizeY="{height}"><dimension sizeX="{width}" sizeY="{height}" r="0" ifd="0"/></pixels>
+<view sizeX="{width}000" sizeY="{height}000" offsetX="{offset_px[0]}000" offsetY="{offset_px[1]}000"/>
+<scanSettings><objectiveSettings><objective>20</objective></objectiveSettings><illuminationSettings>
+<numericalAperture>0.4</numericalAperture><illuminationSource>brightfield</illuminationSource>
+</illuminationSettings></scanSettings></image></collection></scn>"""
+    return write_pyramid(path, rgb, 1.0, levels=(1,), description=description)
+
+
+def write_dicom(path, rgb, mpp, tile=128):
+    from pydicom import Dataset, uid
+
+    height, width = rgb.shape[:2]
+    frames = rgb.reshape(height // tile, tile, width // tile, tile, 3).swapaxes(1, 2).reshape(-1, tile, tile, 3)
+    slide, shared, measures = Dataset(), Dataset(), Dataset()
+    slide.SOPClassUID = uid.VLWholeSlideMicroscopyImageStorage
+    slide.SeriesInstanceUID = uid.generate_uid()
+    slide.set_pixel_data(frames, "RGB", 8)
+    slide.file_meta.MediaStorageSOPClassUID = slide.SOPClassUID
+    slide.ImageType = ["ORIGINAL", "PRIMARY", "VOLUME", "NONE"]
+    slide.DimensionOrganizationType = "TILED_FULL"
+    slide.TotalPixelMatrixRows, slide.TotalPixelMatrixColumns = height, width
+    measures.PixelSpacing = [mpp / 1000] * 2
+    shared.PixelMeasuresSequence = [measures]
+    slide.SharedFunctionalGroupsSequence = [shared]
+    path.parent.mkdir(exist_ok=True)
+    slide.save_as(path, enforce_file_format=True)
+    return path
+
+
+def corrupt(path, tiles):
+    """Overwrites these tiles of the finest level."""
+    with tifffile.TiffFile(path) as tiff:
+        page = tiff.pages.first
+        places = [(page.dataoffsets[index], page.databytecounts[index]) for index in tiles]
+    with path.open("r+b") as file:
+        for offset, size in places:
+            file.seek(offset)
+            file.write(bytes(size))
+    return path
+
+
+def mosaic(rows):
+    """Tiles side by side."""
+    return np.vstack([np.hstack(row) for row in rows])
