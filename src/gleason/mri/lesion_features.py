@@ -1,11 +1,12 @@
 """The features of one lesion, from whatever the user holds."""
 
 import os
+from pathlib import Path
 
 import SimpleITK as sitk
 
 from gleason.core.errors import InputError
-from gleason.mri.alignment import outline_of
+from gleason.mri.alignment import Outline, outline_of
 from gleason.mri.engine import features_within
 from gleason.mri.params import ParamsLike, read_params
 from gleason.mri.volume import Volume
@@ -14,15 +15,19 @@ from gleason.mri.volume_files import read_volume
 Source = str | os.PathLike[str] | sitk.Image | Volume
 
 
-def radiomics(image: Source, mask: Source, params: ParamsLike = None, label: int | None = None) -> dict[str, float]:
+def radiomics(
+    image: Source, mask: Source, params: ParamsLike = None, label: float | str | None = None
+) -> dict[str, float]:
     """PyRadiomics' features under its names, by default its 107. An undefined one is NaN.
 
-    `image` and `mask` are paths or SimpleITK images. `params` is a PyRadiomics parameter file, its content, or just
-    settings: `{"binWidth": 10}`. The region is `label`, else the `label` setting, else the mask's only one, else 1.
+    `image` and `mask` are SimpleITK images or paths: NIfTI, NRRD, MHA or a DICOM folder, and for the mask also a DICOM
+    SEG, an RTSTRUCT or a `.seg.nrrd`. `params` is a PyRadiomics parameter file, its content, or just settings, such as
+    `{"binWidth": 10}`. The region is `label` (a number or a name), else the `label` setting, else the mask's only
+    region, else label 1.
     """
     params = read_params(params)
     volume = _volume(image, "the image")
-    outline = outline_of(_volume(mask, "the mask"), volume, params.setting.label if label is None else label)
+    outline = _outline(mask, volume, params.setting.label if label is None else label)
     return dict(zip(params.names, features_within(volume, outline, params).tolist(), strict=True))
 
 
@@ -32,5 +37,29 @@ def _volume(source: Source, name: str) -> Volume:
     if isinstance(source, sitk.Image):
         return Volume.from_sitk(source, name)
     if not isinstance(source, str | os.PathLike):
-        raise InputError(f"{name} is a {type(source).__name__}. Give a path or a SimpleITK image.")
-    return read_volume(source)
+        raise InputError(f"{name} is of type {type(source).__name__}. Give a path or a SimpleITK image.")
+    if _is_plain(source):
+        return read_volume(source)
+    from gleason.mri.dicom import read_image
+
+    return read_image(Path(source))
+
+
+def _outline(mask: Source, image: Volume, label: float | str | None) -> Outline:
+    if isinstance(mask, str | os.PathLike) and (isinstance(label, str) or not _is_plain(mask)):
+        from gleason.mri.region import refuse_other_frame
+        from gleason.mri.regions import pick, read_regions
+
+        regions = read_regions(Path(mask), image)
+        region = regions[0] if label is None and len(regions) == 1 else pick(regions, str(1 if label is None else label))
+        refuse_other_frame(region.source, region.frame_of_reference, image)
+        return region.draw(image) or region.on(image)  # `on` explains an empty one
+    if isinstance(label, str):
+        raise InputError(f"the mask is an image in memory, whose regions have no names. Give a number for '{label}'.")
+    return outline_of(_volume(mask, "the mask"), image, label)
+
+
+def _is_plain(path: str | os.PathLike[str]) -> bool:
+    """Whether the file can be read without importing the DICOM libraries, which take longer than the features."""
+    name = os.fspath(path).lower()
+    return name.endswith((".nii", ".nii.gz", ".nrrd", ".mha", ".mhd")) and not name.endswith(".seg.nrrd")
