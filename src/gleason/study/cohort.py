@@ -18,7 +18,7 @@ from gleason.core.case import Case
 from gleason.core.errors import InputError
 from gleason.study import spelling
 from gleason.study.folders import find_images, holds_dicom, is_class_folder, table_of_classes
-from gleason.study.headers import ROLES, image_columns, is_known, squeezed
+from gleason.study.headers import ROLES, image_columns, is_known, series_column, squeezed
 from gleason.study.problems import Problem, stop_on_errors
 from gleason.study.sidecar import read_sidecar
 from gleason.study.tables import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Table, parse_number, read_table, table_of_frame
@@ -166,16 +166,17 @@ def cases(cohort: pd.DataFrame) -> list[Case]:
     """Each row's files, with absolute paths. A sequence whose cell is empty is left out."""
     folder = Path(cohort.attrs.get("folder", ".")).absolute()
     sequences = image_columns(cohort.columns)
-    cells = cohort.reindex(columns=["case", "mask", "roi", "mpp", *sequences.values()], fill_value="")
+    names = ["case", "mask", "roi", "mpp", *sequences.values(), *map(series_column, sequences)]
     return [
         Case(
             id=name,
-            images={sequence: resolve(folder, path) for sequence, path in zip(sequences, paths, strict=True) if path},
+            images={sequence: resolve(folder, path) for sequence, path in zip(sequences, cells, strict=False) if path},
             mask=resolve(folder, mask) if mask else None,
             roi=roi or None,
             mpp=float(mpp) if mpp else None,
+            series={key: text for key, text in zip(sequences, cells[len(sequences) :], strict=True) if text},
         )
-        for name, mask, roi, mpp, *paths in cells.to_numpy(object).tolist()
+        for name, mask, roi, mpp, *cells in cohort.reindex(columns=names, fill_value="").to_numpy(object).tolist()
     ]
 
 

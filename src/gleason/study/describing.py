@@ -13,12 +13,15 @@ from gleason.core.case import Case, Description
 from gleason.core.errors import InputError
 from gleason.run.cache import Cache
 from gleason.run.fingerprints import code_version, content_digest, last_change, make_key
+from gleason.study.folders import is_dicom
 from gleason.study.modality import Modality, describe_failure
 
 
 @dataclass(frozen=True)
 class Described:
-    rows: list[list[Description]]  # of each case
+    """The rows of one case."""
+
+    rows: list[Description]
     cache_failed: bool = False
 
 
@@ -37,33 +40,42 @@ def require_files(case: Case) -> None:
 def case_key(case: Case, modality: Modality) -> str:
     """Changes with anything that can change the case's features. Raises `OSError` if a file cannot be read."""
     recipe = modality.recipe
-    files = [(path.suffix.lower(), content_digest(path)) for path in paths_of(case)]
+    files = [(path.suffix.lower(), content_digest(path), _dicom_neighbours(path)) for path in paths_of(case)]
     settings = recipe.model_dump(mode="json", include={"modality", "input", "features"})
-    return make_key(code_version(recipe.modality), settings, list(case.images), files, case.roi, case.mpp)
+    where = [list(case.images), dict(case.series), case.roi, case.mpp]
+    return make_key(code_version(recipe.modality), settings, files, where)
 
 
-def describe_batch(modality: Modality, cache: Cache | None, cases: Sequence[Case]) -> Described:
-    rows: dict[int, list[Description]] = {}
+def _dicom_neighbours(path: Path) -> list[tuple[int, int]]:
+    """One DICOM file stands for its series. Those beside it are many and mostly others', so their dates serve."""
+    if not is_dicom(path):
+        return []
+    files = [file for file in sorted(path.parent.iterdir()) if is_dicom(file)]
+    return [change for file in files for change in last_change(file)]
+
+
+def describe_batch(modality: Modality, cache: Cache | None, cases: Sequence[Case]) -> list[Described]:
+    done: dict[int, Described] = {}
     keys = {}
     for position, case in enumerate(cases):
         try:
             require_files(case)
         except InputError as error:
-            rows[position] = [describe_failure(error)]
+            done[position] = Described([describe_failure(error)])
             continue
         if cache:
             with suppress(OSError):  # the modality says what is wrong with the file
                 changed, key = [*map(last_change, paths_of(case))], case_key(case, modality)
                 keys[position] = key, changed
                 if entry := cache.get(key):
-                    rows[position] = _unpack(*entry)
-    wanted = [position for position in range(len(cases)) if position not in rows]
-    cache_failed = False
-    for position, described in zip(wanted, _describe(modality, [cases[at] for at in wanted]), strict=True):
-        rows[position] = described
-        if cache and position in keys and _may_keep(cases[position], described, keys[position][1]):
-            cache_failed |= not cache.put(keys[position][0], *_pack(described))
-    return Described([rows[position] for position in range(len(cases))], cache_failed)
+                    done[position] = Described(_unpack(*entry))
+    wanted = [position for position in range(len(cases)) if position not in done]
+    for position, rows in zip(wanted, _describe(modality, [cases[at] for at in wanted]), strict=True):
+        cache_failed = False
+        if cache and position in keys and _may_keep(cases[position], rows, keys[position][1]):
+            cache_failed = not cache.put(keys[position][0], *_pack(rows))
+        done[position] = Described(rows, cache_failed)
+    return [done[position] for position in range(len(cases))]
 
 
 def _describe(modality: Modality, cases: Sequence[Case]) -> list[list[Description]]:

@@ -4,11 +4,12 @@ import csv
 import io
 import sys
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,8 @@ from gleason.study.describing import Described, describe_batch, paths_of
 from gleason.study.headers import image_columns
 from gleason.study.modality import Modality
 from gleason.study.sidecar import sidecar_path, sidecar_text
+
+T = TypeVar("T")
 
 LARGEST_BATCH = 16
 CRASH = "the reader crashed or ran out of memory. The file is probably damaged."
@@ -72,26 +75,31 @@ def parts(table: pd.DataFrame) -> list[dict[str, str]]:
 
 def _describe(all_cases: list[Case], modality: Modality, options: RunOptions) -> Iterator[list[Description]]:
     cache = None if modality.own_groups else cache_of(options)  # nothing tells when a user's function has changed
-    work = partial(describe_batch, modality, cache)
-
-    def after_crash(batch: Sequence[Case]) -> Described:
-        if len(batch) == 1:
-            return Described([[Description(status="failed", message=CRASH)]])
-        alone = run_each(work, [[case] for case in batch], replace(options, quiet=True), "", after_crash)
-        return Described([described.rows[0] for described in alone])
-
-    cache_failed = False
-    for described in run_each(work, in_batches(all_cases), options, "Features", after_crash, weight=len):
-        if cache and described.cache_failed and not cache_failed and not options.quiet:
+    crashed = Described([Description(status="failed", message=CRASH)])
+    warn = not options.quiet
+    for described in run_on_cases(partial(describe_batch, modality, cache), all_cases, options, "Features", crashed):
+        if cache and described.cache_failed and warn:
             print(f"Cannot write to the cache in {cache.folder}; going on without it.", file=sys.stderr)
-        cache_failed |= described.cache_failed
-        yield from described.rows
+            warn = False
+        yield described.rows
 
 
-def in_batches(all_cases: list[Case]) -> list[list[Case]]:
-    """The size depends on the cohort alone, so that no result can depend on the number of workers."""
+def run_on_cases(
+    work: Callable[[Sequence[Case]], list[T]], all_cases: list[Case], options: RunOptions, title: str, crashed: T
+) -> Iterator[T]:
+    """Each case's result of `work`, which takes a batch; `crashed` for a case that kills its worker."""
+
+    def after_crash(batch: Sequence[Case]) -> list[T]:
+        if len(batch) == 1:
+            return [crashed]
+        alone = run_each(work, [[case] for case in batch], replace(options, quiet=True), title, after_crash)
+        return [results[0] for results in alone]
+
+    # The size depends on the cohort alone, so that no result can depend on the number of workers.
     size = min(max(len(all_cases) // 32, 1), LARGEST_BATCH)
-    return [all_cases[start : start + size] for start in range(0, len(all_cases), size)]
+    batches = [all_cases[start : start + size] for start in range(0, len(all_cases), size)]
+    for results in run_each(work, batches, options, title, after_crash, weight=len):
+        yield from results
 
 
 def _message(cohort: pd.DataFrame, case: Case, row: Description) -> str:

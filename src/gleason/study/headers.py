@@ -50,6 +50,11 @@ def image_columns(columns: Iterable[str]) -> dict[str, str]:
     }
 
 
+def series_column(sequence: str) -> str:
+    """The column that says which volume of a DICOM folder is this sequence."""
+    return f"series_{sequence}" if sequence else "series"
+
+
 def is_known(header: str) -> bool:
     return bool(sequence_of(header)) or any(squeezed(header) in names for names in NAMES.values())
 
@@ -63,6 +68,9 @@ def find_roles(headers: Iterable[str]) -> dict[str, list[str]]:
         if sequence := sequence_of(header):
             roles.setdefault(SEQUENCE_PREFIX + sequence, []).append(header)
     has_sequences = bool(roles)
+    for column in map(series_column, ["", *map(sequence_of, roles)]):
+        if squeezed(column) in by_name:
+            roles[column] = by_name[squeezed(column)]
     for role, names in NAMES.items():
         for name in names[:1] if role == "image" and has_sequences else names:
             if name in by_name:

@@ -151,7 +151,7 @@ def fill_cases(texts: Texts, rows: list[int]) -> Faults:
     images = [texts[column] for column in image_columns(texts).values()]
     first_row: dict[str, int] = {}
     ids = [case or next(filter(None, paths), f"row {row}") for case, row, *paths in zip(given, rows, *images)]  # noqa: B905
-    for column in ("roi", "mask"):
+    for column in ("roi", "mask", "series"):
         cells: dict[str, set[str]] = {}
         for name, cell in zip(ids, texts.get(column, ()), strict=False):
             cells.setdefault(name, set()).add(cell)

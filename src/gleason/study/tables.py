@@ -28,6 +28,7 @@ MAX_WORKBOOK_BYTES = 1_000_000_000  # unpacked
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 DELIMITERS = ",;\t|"
+ENCODING_SAMPLE_BYTES = 32_000_000
 HEAD_ROWS = 50  # how far down the header may stand
 NO_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 GUARD = re.compile(f"^'{FORMULA_START}")
@@ -86,9 +87,15 @@ def read_table(path: Path, known: Callable[[str], bool] = is_known) -> Table:
 
 
 def _read_text(path: Path, known: Callable[[str], bool]) -> Table:
-    from clevercsv.encoding import get_encoding
+    import chardet
 
-    encoding = get_encoding(path) or "utf-8"
+    with path.open("rb") as file:
+        guess = chardet.detect(
+            file.read(ENCODING_SAMPLE_BYTES),
+            max_bytes=ENCODING_SAMPLE_BYTES,
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+        )
+    encoding = {"ascii": "utf-8", None: "utf-8"}.get(guess["encoding"], guess["encoding"])
     last_line = "\n"
 
     def lines(stream: Any) -> Iterator[str]:
