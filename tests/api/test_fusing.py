@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from tables import QUICK, table_cohort
+
+import gleason
+
+
+def halves(patients=400):
+    """Two synthetic cohorts of the same patients, each with an independent half of the signal. One has the labels."""
+    first, second = (table_cohort(patients, rows, 1.2, ("GG1", "GG2"), seed=rows) for rows in (1, 3))
+    return first.rename(columns={"x": "a"}), second.rename(columns={"x": "b"}).drop(columns="label")
+
+
+def test_fusion_beats_each_part(tmp_path):
+    result = gleason.evaluate(list(halves()), features="a,b", out=tmp_path, **QUICK)
+    assert len(result.predictions) == 400
+    assert [gap["roc_area"]["high"] < 0 for gap in result.metrics["differences"].values()] == [True, True]
+    assert all(0.6 < weight < 1.5 for weight in result.metrics["learnt"]["sources"].values())
+    assert "Weight of each cohort" in result.report.read_text()
+
+
+def test_a_patient_who_lacks_a_cohort_is_graded_from_the_other(tmp_path):
+    first, second = halves(80)
+    gleason.train([first, second[30:]], features="a,b", out=tmp_path / "model.gleason", **QUICK)
+    model = gleason.load(tmp_path / "model.gleason")
+    both, alone = (model.grade(*given, **QUICK).set_index("patient") for given in ([second[30:], first], [first]))
+    lacking = [f"person-{each}" for each in range(10)]
+    assert (both.loc[lacking, "message"] == "graded without table2").all()
+    assert np.allclose(both.loc[lacking, "p_GG2"], alone.loc[lacking, "p_GG2"])
+    assert not np.allclose(both.drop(lacking)["p_GG2"], alone.drop(lacking)["p_GG2"])
+
+
+def test_a_patient_with_two_labels_is_refused():
+    first, second = halves(20)
+    with pytest.raises(gleason.InputError, match="person-1 is labelled GG1 and GG2"):
+        gleason.evaluate([first, second.assign(label="GG1")], features="a,b", **QUICK)
