@@ -1,0 +1,189 @@
+"""MRI as a modality: each lesion of a case is carried onto each sequence and measured there."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from gleason.core.case import Case, Description, Picture
+from gleason.core.errors import InputError
+from gleason.core.features import feature_column
+from gleason.core.settings import Settings
+from gleason.learn.stability import WOBBLE
+from gleason.mri.alignment import Outline, reaches_outside
+from gleason.mri.lesions import Lesions, carried, slices_of
+from gleason.mri.params import read_params
+from gleason.mri.picture import outlined_slice
+from gleason.mri.region import Region
+from gleason.mri.sequence import SequenceGroup, group_name, groups_for
+from gleason.mri.wobble import wobble
+from gleason.study.modality import Modality, OwnGroups, describe_failure
+from gleason.study.recipe import Recipe
+
+FEW_VOXELS = 10
+
+
+class MriInput(Settings):
+    """The `input` section of an MRI recipe."""
+
+    rows: Literal["lesion", "slice"] = "lesion"
+    check_frames: bool = True
+    wobble: bool = False  # set when the recipe selects `stable`
+
+
+class MriModality(Modality):
+    def __init__(self, recipe: Recipe, own_groups: OwnGroups | None = None) -> None:
+        super().__init__(recipe, own_groups)
+        where = f"recipe {recipe.name}"
+        self.input = MriInput.parse(recipe.input, f"{where}, input")
+        self.groups = {
+            name: SequenceGroup.parse(settings, f"{where}, features, {name}")
+            for name, settings in groups_for(recipe.features, [""]).items()
+        }
+        if not self.groups and not self.own_groups:
+            raise InputError(f"{where} has no `features`. Give it the group `image`.")
+        for name in self.own_groups:
+            if name in self.groups or any(other.startswith(f"{name}_") for other in self.groups):
+                raise InputError(f"{where} already has a feature group named '{name}'. Give yours another name.")
+        if WOBBLE in (*self.groups, *self.own_groups):
+            raise InputError(f"'{WOBBLE}' is kept for the test of stability. Give the feature group another name.")
+        self.names = tuple(
+            feature_column(name, feature) for name, group in self.groups.items() for feature in group.params.names
+        )
+        if self.input.wobble:
+            self.names += tuple(feature_column(WOBBLE, name) for name in self.names)
+
+    def settle(self, cases: Sequence[Case]) -> Recipe:
+        # The anatomical sequence comes first, whatever the order of the columns: slices and pictures are its.
+        found = {sequence for case in cases for sequence in case.images} or {""}
+        sequences = sorted(found, key=lambda sequence: (bool(sequence), not sequence.startswith("t2"), sequence))
+        recipe = self.recipe.model_copy(update={"features": groups_for(self.recipe.features, sequences)})
+        stable = any(step.get("kind") == "stable" for step in recipe.selection)
+        return recipe.with_input(wobble=True) if stable else recipe
+
+    def check(self, case: Case) -> list[str]:
+        lesions = self._lesions(case)
+        chosen = lesions.chosen()
+        remarks = [f"the mask has {len(chosen)} regions, and each gets a row; `roi` picks one."] * (len(chosen) > 1)
+        for region, _ in chosen:
+            for group in lesions.groups:
+                remarks += _remarks(group, drawn := lesions.drawn(region, group), carried(drawn, lesions.image(group)))
+        # Only the features show whether the bins, the resampling and the resegmentation suit a lesion.
+        rows = list(self._rows(lesions))
+        if all(row.status == "failed" for row in rows):
+            raise InputError(rows[0].message)
+        return list(dict.fromkeys(remarks + [row.message for row in rows if row.status == "failed"]))
+
+    def describe(self, cases: Sequence[Case]) -> list[list[Description]]:
+        described = []
+        for case in cases:
+            try:
+                described.append(list(self._rows(self._lesions(case))))
+            except Exception as error:
+                described.append([describe_failure(error)])
+        return described
+
+    def draw(self, case: Case, part: Mapping[str, str]) -> list[Picture]:
+        lesions = self._lesions(case)
+        region, _ = lesions.chosen(part.get("roi"))[0]
+        slices = dict(slices_of(carried(lesions.drawn(region, lesions.first), lesions.image(lesions.first))))
+        one_slice = {str(number): outline for number, outline in slices.items()}.get(part.get("slice", ""))
+        pictures = []
+        for group in {(group.sequence, group.series): group for group in lesions.groups}.values():
+            image = lesions.image(group)
+            rgb = outlined_slice(image, carried(one_slice or lesions.drawn(region, group), image))
+            pictures.append(Picture(rgb, f"{(group.sequence or 'MRI').upper()}, with the lesion's outline"))
+        return pictures
+
+    def _lesions(self, case: Case) -> Lesions:
+        groups = list(self.groups.values()) or [SequenceGroup(sequence=sequence) for sequence in case.images]
+        return Lesions(case, groups, self.input.check_frames)
+
+    def _rows(self, lesions: Lesions) -> Iterator[Description]:
+        for region, part in lesions.chosen():
+            try:
+                whole = self._row(lesions, region, part)  # slices are made only of a lesion that is sound
+                if self.input.rows == "lesion":
+                    yield whole
+                    continue
+                outline = carried(lesions.drawn(region, lesions.first), lesions.image(lesions.first))
+            except Exception as error:
+                yield describe_failure(error, part)
+                continue
+            for number, one_slice in slices_of(outline):
+                try:
+                    yield self._row(lesions, region, part | {"slice": str(number)}, one_slice)
+                except InputError as error:
+                    yield describe_failure(error, part | {"slice": str(number)})
+
+    def _row(
+        self, lesions: Lesions, region: Region, part: dict[str, str], one_slice: Outline | None = None
+    ) -> Description:
+        values, wobbles, remarks = [], [], []
+        for group in self.groups.values():
+            image, drawn = lesions.image(group, corrected=True), one_slice or lesions.drawn(region, group)
+            outline = carried(drawn, image)
+            few = np.count_nonzero(outline.inside) < FEW_VOXELS
+            remarks += _remarks(group, drawn, outline)
+            cause = _why_undefined(outline)
+            if group.harmonise:
+                image, outline = lesions.harmonised(group, outline)
+            # PyRadiomics' resampling starts from the mask's own grid.
+            values.append(group.measure(image, outline if group.harmonise or few else drawn, one_slice is None))
+            if undefined := np.count_nonzero(np.isnan(values[-1])):
+                remarks.append(f"{undefined} features{_on(group)} are empty: they are undefined for {cause}.")
+            if self.input.wobble:
+                measure = partial(group.measure, image, whole_lesion=False)
+                wobbles.append(wobble(measure, outline, measure(outline)))
+        own = self._own_features(lesions, region, one_slice)
+        joined = np.concatenate([*values, *wobbles, list(own.values())], dtype=float)
+        return Description((*self.names, *own), joined, message=" ".join(dict.fromkeys(remarks)), part=part)
+
+    def _own_features(self, lesions: Lesions, region: Region, one_slice: Outline | None) -> dict[str, float]:
+        features = {}
+        for name, measure in self.own_groups.items():
+            for group in {group.sequence: group for group in lesions.groups}.values():
+                image = lesions.image(group)
+                mask = carried(one_slice or lesions.drawn(region, group), image).as_mask()
+                own = measure(image.to_sitk(), mask.to_sitk())
+                if not isinstance(own, Mapping):
+                    raise InputError(
+                        f"the feature group '{name}' must return {{name: number}}, not {type(own).__name__}."
+                    )
+                prefix = group_name(name, group.sequence or "")
+                features |= {feature_column(prefix, feature): float(value) for feature, value in own.items()}
+        return features
+
+
+def with_params(recipe: Recipe, params: Mapping[str, Any]) -> Recipe:
+    """The recipe with a PyRadiomics parameter file in place of its own, and giving PyRadiomics' values.
+
+    A recipe that names its features keeps them unless the file names others, and one with a `reference` keeps that.
+    """
+    read_params(params)
+    features = {}
+    for name, settings in recipe.features.items():
+        named = (settings.get("params") or {}).get("featureClass")
+        kept = {"featureClass": named} if named and not params.get("featureClass") else {}
+        features[name] = settings | {"params": {**params, **kept}, "harmonise": bool(settings.get("reference"))}
+    return recipe.model_copy(update={"features": features})
+
+
+def _on(group: SequenceGroup) -> str:
+    return f" on {group_name('image', group.sequence)}" if group.sequence else ""
+
+
+def _remarks(group: SequenceGroup, drawn: Outline, outline: Outline) -> list[str]:
+    remarks = []
+    if (voxels := np.count_nonzero(outline.inside)) < FEW_VOXELS:
+        remarks.append(f"The lesion has only {voxels} voxel{'s' * (voxels > 1)}{_on(group)}.")
+    if reaches_outside(drawn, outline.grid):
+        remarks.append(f"The mask reaches past the image's edge{_on(group)}; the part within it is measured.")
+    return remarks
+
+
+def _why_undefined(outline: Outline) -> str:
+    if np.count_nonzero(outline.inside) < FEW_VOXELS:
+        return "so few voxels"
+    return "a lesion of one slice" if 1 in outline.inside.shape else "this lesion's shape or intensities"

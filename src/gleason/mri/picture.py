@@ -1,0 +1,38 @@
+"""A lesion's outline on its slice."""
+
+import numpy as np
+
+from gleason.mri.alignment import Outline
+from gleason.mri.harmonising import cut_out, surroundings
+from gleason.mri.volume import Volume
+
+SIDE_PX = 360
+MARGIN_MM = 30.0
+OUTLINE_RGB = (255, 196, 0)
+
+
+def outlined_slice(image: Volume, outline: Outline) -> np.ndarray:
+    """The slice with most of the lesion, as radiologists view it, in square pixels. It is cut to the lesion's
+    surroundings, which also leaves out any text burnt into the image's corners.
+    """
+    from PIL import Image
+    from scipy.ndimage import binary_dilation
+
+    near, outline = cut_out(image, outline, surroundings(outline, MARGIN_MM))
+    mask = outline.as_mask().array
+    index = int(mask.sum(axis=(1, 2)).argmax())
+    grey, inside = near.array[index].astype(np.float64), mask[index]
+    if np.abs(near.affine[:3, 1]).argmax() == 2:  # coronal and sagittal slices have the head at the top
+        grey, inside = grey[::-1], inside[::-1]
+    finite = np.isfinite(grey)
+    low, high = np.percentile(grey[finite], (1, 99.5)) if finite.any() else (0, 0)
+    grey = np.where(finite, (grey - low) / (high - low or 1), 0).clip(0, 1)
+
+    extent_mm = np.array(grey.shape[::-1]) * near.spacing[:2]
+    width, height = np.ceil(extent_mm / extent_mm.max() * SIDE_PX).astype(int).tolist()
+    shown = Image.fromarray(np.rint(255 * grey).astype(np.uint8)).resize((width, height), Image.Resampling.BICUBIC)
+    inside = np.array(Image.fromarray(inside).resize((width, height), Image.Resampling.NEAREST))
+    rgb = np.array(shown.convert("RGB"))
+    inner = binary_dilation(~inside, border_value=1) & inside
+    rgb[inner | (binary_dilation(inside) & ~inside)] = OUTLINE_RGB
+    return rgb

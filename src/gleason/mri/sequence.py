@@ -1,0 +1,70 @@
+"""An MRI feature group: the radiomic features of one sequence."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from gleason.core.settings import Settings
+from gleason.mri.alignment import Outline
+from gleason.mri.engine import features_within
+from gleason.mri.params import Params
+from gleason.mri.volume import Volume
+from gleason.study.headers import sequence_of
+
+MIN_VOXELS_TO_SPAN_A_BIN = 16  # fewer may lie within one bin by chance, whatever their units
+
+Text = Annotated[str, BeforeValidator(lambda given: str(given) if isinstance(given, int | float) else given)]
+
+
+class SequenceGroup(Settings):
+    sequence: str | None = None  # `t2` for the column `image_t2`, "" for `image`; None until the recipe is settled
+    series: Text = ""
+    harmonise: bool = False
+    adc: bool | None = None
+    reference: Text = ""
+    n4: bool = False
+    params: Params = Field(default_factory=Params)
+
+    @model_validator(mode="after")
+    def _normalised_once(self) -> Self:
+        if self.reference and not self.harmonise:
+            raise ValueError("`reference` acts only with `harmonise: true`. Set that, or remove it.")
+        if self.harmonise and self.params.setting.normalize:
+            raise ValueError("`harmonise` and the params' `normalize` both normalise the image. Keep one.")
+        return self
+
+    @cached_property
+    def is_adc(self) -> bool:
+        return bool(re.search(r"(^|_)d?adc", self.sequence or "")) if self.adc is None else self.adc
+
+    def measure(self, image: Volume, outline: Outline, whole_lesion: bool = True) -> np.ndarray:
+        """The features. A lesion that the bin width flattens to one grey level is refused where units can be why."""
+        large = whole_lesion and np.count_nonzero(outline.inside) >= MIN_VOXELS_TO_SPAN_A_BIN
+        return features_within(image, outline, self.params, refuse_one_bin=large and not self.harmonise)
+
+
+def group_name(name: str, sequence: str) -> str:
+    return f"{name}_{sequence}" if sequence else name
+
+
+def groups_for(features: Mapping[str, dict[str, Any]], sequences: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """A recipe's `features`, each naming its sequence.
+
+    A group that names none, by its settings or as `image_t2` does, is a template: it is repeated for each of
+    `sequences`, except where the recipe has a group of the resulting name.
+    """
+    groups = {}
+    for name, settings in features.items():
+        if settings.get("sequence") is not None:
+            groups[name] = settings
+        elif sequence := sequence_of(name):
+            groups[name] = settings | {"sequence": sequence}
+        else:
+            for sequence in sequences:
+                if not sequence or group_name(name, sequence) not in features:
+                    groups[group_name(name, sequence)] = settings | {"sequence": sequence}
+    return groups
