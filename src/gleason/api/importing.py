@@ -50,7 +50,13 @@ class _Found:
 
 
 def import_dataset(
-    layout: str, folder: str | Path, out: str | Path = "manifest.csv", *, jobs: int | None = None, quiet: bool = False
+    layout: str,
+    folder: str | Path,
+    out: str | Path = "manifest.csv",
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    quiet: bool = False,
 ) -> Imported:
     """Write the manifest of `sicapv2`, `panda` or `picai`. An official test partition goes to `<out>-test.csv`."""
     name, folder, out = squeezed(layout), Path(folder).expanduser(), Path(out).expanduser()
@@ -62,7 +68,7 @@ def import_dataset(
         raise InputError(f"cannot write {out.name}: a manifest is written as CSV, so end its name in .csv.")
     if out.exists() and out.name in ("train.csv", "marksheet.csv") and out.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{out} is part of the download. Give the manifest another name.")
-    found = LAYOUTS[name](folder.resolve(), RunOptions(jobs=jobs, quiet=quiet))
+    found = LAYOUTS[name](folder.resolve(), RunOptions(jobs, scheduler, quiet=quiet))
     if not found.rows and not found.test_rows:
         raise InputError(" ".join([f"{folder} holds no usable case of {name}.", *found.notes]))
     manifests = {}

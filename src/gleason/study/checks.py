@@ -1,7 +1,7 @@
 """What is wrong with a cohort, found without computing a feature."""
 
 import unicodedata
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +15,7 @@ from gleason.study.confounding import site_leak
 from gleason.study.describing import paths_of, require_files
 from gleason.study.extraction import CRASH, failure_message, parts, run_on_cases
 from gleason.study.identity import originals, shows_nothing
-from gleason.study.modality import Modality, describe_failure
+from gleason.study.modality import describe_failure
 from gleason.study.problems import Problem, stop_on_errors
 from gleason.study.targets import plural, wants_groups
 
@@ -165,23 +165,23 @@ def design_problems(cohort: pd.DataFrame, folds: int) -> Iterator[Problem]:
         yield Problem("warning", source, leak.message)
 
 
-def file_problems(cohort: pd.DataFrame, modality: Modality | None, options: RunOptions) -> Iterator[Problem]:
-    """What would fail each case, and the modality's remarks on it. Without a modality, only missing files."""
+def file_problems(cohort: pd.DataFrame, check: Callable[[Case], list[str]], options: RunOptions) -> Iterator[Problem]:
+    """What would fail each case, and the remarks on it. `check` is as `Modality.check`."""
     all_cases = cases(cohort)
-    found = run_on_cases(partial(_check_batch, modality), all_cases, options, "Checking", [(True, CRASH)])
+    found = run_on_cases(partial(_check_batch, check), all_cases, options, "Checking", [(True, CRASH)])
     for index, case, remarks in zip(cohort.index, all_cases, found, strict=True):
         for fails, message in remarks:
             message = failure_message(cohort, case, message) if fails else message
             yield Problem("error" if fails else "warning", locate(cohort, index), message)
 
 
-def _check_batch(modality: Modality | None, batch: Sequence[Case]) -> list[list[tuple[bool, str]]]:
-    def check(case: Case) -> list[tuple[bool, str]]:
+def _check_batch(check: Callable[[Case], list[str]], batch: Sequence[Case]) -> list[list[tuple[bool, str]]]:
+    def findings(case: Case) -> list[tuple[bool, str]]:
         try:
             require_files(case)
-            return [(False, remark) for remark in modality.check(case)] if modality else []
+            return [(False, remark) for remark in check(case)]
         except Exception as error:
             row = describe_failure(error)
             return [(row.status == "failed", row.message)]
 
-    return [check(case) for case in batch]
+    return [findings(case) for case in batch]

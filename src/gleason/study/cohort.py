@@ -17,7 +17,7 @@ import pandas as pd
 from gleason.core.case import Case
 from gleason.core.errors import InputError
 from gleason.study import spelling
-from gleason.study.folders import find_images, holds_dicom, is_class_folder, table_of_classes
+from gleason.study.folders import find_images, holds_dicom, is_class_folder, is_dicom, is_volume, table_of_classes
 from gleason.study.headers import ROLES, image_columns, is_known, series_column, squeezed
 from gleason.study.problems import Problem, stop_on_errors
 from gleason.study.sidecar import read_sidecar
@@ -119,7 +119,7 @@ def cohort_of_inputs(
     sources = [paths] if isinstance(paths, str | Path | pd.DataFrame) else list(paths)
     if not sources:
         raise InputError("there is nothing to grade. Give an image, a folder or a cohort.")
-    cohorts = [read_cohort(_as_source(source, mask), mask=mask, mpp=mpp) for source in sources]
+    cohorts = [read_cohort(as_cohort_source(source, mask), mask=mask, mpp=mpp) for source in sources]
     if len(cohorts) == 1:
         return cohorts[0]
     for cohort in cohorts:
@@ -138,7 +138,18 @@ def cohort_of_inputs(
     return read_cohort(joined)
 
 
-def _as_source(source: Source, mask: str | Path | None) -> Source:
+def is_exam(path: Path) -> bool:
+    """Whether `path` is MRI as it comes from a scanner or a viewer, and no cohort."""
+    if not path.is_dir():
+        return is_volume(path) or is_dicom(path)
+    if (path / MANIFEST_NAME).is_file() or is_class_folder(path):
+        return False
+    found = find_images(path)
+    return holds_dicom(path) or (any(is_volume(image) for image, _ in found) and not any(mask for _, mask in found))
+
+
+def as_cohort_source(source: Source, mask: str | Path | None) -> Source:
+    """A cohort as it is; an image, or a folder of images, as a table."""
     if isinstance(source, pd.DataFrame) or is_manifest(path := Path(source).expanduser()):
         return source
     if not os.path.exists(path):  # noqa: PTH110

@@ -15,6 +15,10 @@ IMAGE_SUFFIXES = PICTURE_SUFFIXES + SLIDE_SUFFIXES + VOLUME_SUFFIXES
 MASK_NAME = re.compile(r"(.+)[_.-](?:mask|seg|label)", re.IGNORECASE)
 
 
+def is_volume(path: Path) -> bool:
+    return path.name.lower().endswith(VOLUME_SUFFIXES)
+
+
 def is_dicom(path: Path) -> bool:
     if path.name.lower().endswith(IMAGE_SUFFIXES) or not path.is_file():
         return False
@@ -44,11 +48,7 @@ def find_images(folder: Path, above: tuple[Path, ...] = ()) -> list[tuple[Path, 
     stems = set(map(_stem, files))
     masks = {found[1]: file for file in files if (found := MASK_NAME.fullmatch(_stem(file))) and found[1] in stems}
     taken = set(masks.values())
-    images = [
-        (file, masks.get(_stem(file)) if file.name.lower().endswith(VOLUME_SUFFIXES) else None)
-        for file in files
-        if file not in taken
-    ]
+    images = [(file, masks.get(_stem(file)) if is_volume(file) else None) for file in files if file not in taken]
     for entry in entries:
         if entry.is_dir():
             images += [(entry, None)] if holds_dicom(entry) else find_images(entry, (*above, folder.resolve()))
@@ -66,12 +66,18 @@ def is_class_folder(folder: Path) -> bool:
 
 def table_of_classes(folder: Path) -> Table:
     """The images of a folder with one subfolder per class. A `_` in a class's name may stand for the `+` of a score."""
-    found = [(image.relative_to(folder), mask) for image, mask in find_images(folder)]
+    entries = _entries(folder)
+    if loose := [entry for entry in entries if entry.name.lower().endswith(IMAGE_SUFFIXES) and not entry.is_dir()]:
+        raise InputError(f"{loose[0]} is in no class's subfolder. Move it into one, or write a manifest.")
+    found = [
+        (image.relative_to(folder), mask)
+        for entry in entries
+        if entry.is_dir()
+        for image, mask in find_images(entry, (folder.resolve(),))
+    ]
     if not found:
         raise InputError(f"{folder} holds no images. Give a manifest, or a folder with one subfolder per class.")
     texts = {"image": [image.as_posix() for image, _ in found]}
-    if loose := [image for image, _ in found if len(image.parts) == 1 and not (folder / image).is_dir()]:
-        raise InputError(f"{folder / loose[0]} is in no class's subfolder. Move it into one, or write a manifest.")
     texts["label"] = [re.sub(r"^(\d)[_-](\d)$", r"\1+\2", image.parts[0]) for image, _ in found]
     if any(mask for _, mask in found):
         texts["mask"] = [mask.relative_to(folder).as_posix() if mask else "" for _, mask in found]

@@ -1,5 +1,7 @@
 """What can be wrong with a cohort."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -7,6 +9,7 @@ from typing import Literal
 from gleason.core.errors import InputError
 
 MOST_SHOWN = 8
+MOST_ALIKE = 20
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,20 @@ class Problem:
     severity: Literal["error", "warning"]
     where: str
     message: str
+
+
+def listing(problems: Sequence[Problem]) -> list[str]:
+    """A line for each problem, except that a thousand of one kind do not bury the one of another."""
+    kinds = [re.sub(r"'.*?'|\S*[\d/\\]\S*|\S+\.\w+\S*", "", problem.message)[-60:] for problem in problems]
+    counts, seen = Counter(kinds), Counter[str]()
+    lines = []
+    for problem, kind in zip(problems, kinds, strict=True):
+        seen[kind] += 1
+        if seen[kind] <= MOST_ALIKE:
+            lines.append(f"{problem.severity}: {problem.where}: {problem.message}")
+        if seen[kind] == MOST_ALIKE < counts[kind]:
+            lines.append(f"  And {counts[kind] - MOST_ALIKE:,} more like it. --out problems.csv lists them all.")
+    return lines
 
 
 def stop_on_errors(problems: Sequence[Problem]) -> None:
