@@ -17,6 +17,7 @@ from gleason.core.errors import InputError
 from gleason.run.options import RunOptions
 from gleason.run.outputs import write_table
 from gleason.run.provenance import provenance
+from gleason.study.checks import require_sound
 from gleason.study.cohort import Source as CohortSource
 from gleason.study.cohort import cohort_of_inputs
 from gleason.study.dataset import Source
@@ -83,10 +84,11 @@ class Model:
             require_writable([Path(out) / REPORT, Path(out) / PREDICTIONS], given)
         options, sources = RunOptions(jobs, scheduler, cache, quiet), self.grader.sources
         describer = Describer(options, self.own_groups, treat_as)
-        if len(sources) > 1 and given:
-            features = _fused([cohort_of_inputs(each, mask=mask, mpp=mpp) for each in given], sources, describer)
-        else:
-            features = describer.to_grade(cohort_of_inputs(given, mask=mask, mpp=mpp), sources[0])
+        fusing = len(sources) > 1 and given
+        cohorts = [cohort_of_inputs(each, mask=mask, mpp=mpp) for each in (given if fusing else [given])]
+        for cohort in cohorts:
+            require_sound(cohort)
+        features = _fused(cohorts, sources, describer) if fusing else describer.to_grade(cohorts[0], sources[0])
         predictions = self.grader.predict(features)
         if out is not None:
             from gleason.report.grading import write_grading_report

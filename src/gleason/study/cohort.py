@@ -17,7 +17,7 @@ import pandas as pd
 from gleason.core.case import Case
 from gleason.core.errors import InputError
 from gleason.study import spelling
-from gleason.study.folders import find_images, holds_dicom, is_class_folder, is_dicom, is_volume, table_of_classes
+from gleason.study.folders import columns_of_classes, find_images, holds_dicom, is_class_folder, is_dicom, is_volume
 from gleason.study.headers import ROLES, image_columns, is_known, series_column, squeezed
 from gleason.study.problems import Problem, stop_on_errors
 from gleason.study.sidecar import read_sidecar
@@ -93,7 +93,8 @@ def _load(source: Source, label: str | None) -> tuple[Table, dict[str, Any]]:
     if os.path.isfile(path / MANIFEST_NAME):  # noqa: PTH113
         path /= MANIFEST_NAME
     if os.path.isdir(path):  # noqa: PTH112
-        return table_of_classes(path), {"source": path.resolve().name, "folder": str(path)}
+        texts = columns_of_classes(path)
+        return Table(texts, rows=[0] * len(texts["image"])), {"source": path.resolve().name, "folder": str(path)}
     if not os.path.exists(path):  # noqa: PTH110
         raise InputError(f"{source} does not exist.")
     if not is_manifest(path):

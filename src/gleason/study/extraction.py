@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import sys
 from array import array
 from collections.abc import Callable, Iterator, Sequence
@@ -22,7 +23,7 @@ from gleason.run.cache import cache_of
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
 from gleason.run.outputs import atomic, guard_formula
-from gleason.study.cohort import assemble, cases, encoding_hint, file_row, rows_attr
+from gleason.study.cohort import assemble, cases, encoding_hint, file_row, locate, rows_attr
 from gleason.study.describing import Described, describe_batch, paths_of
 from gleason.study.headers import image_columns
 from gleason.study.modality import Modality
@@ -39,6 +40,8 @@ def extract_features(cohort: pd.DataFrame, modality: Modality, options: RunOptio
     if not image_columns(cohort.columns):
         raise InputError(f"{cohort.attrs['source']} has no column 'image', so there is nothing to take features from.")
     all_cases = cases(cohort)
+    if not options.quiet:
+        _tell_of_missing_files(cohort, all_cases)
     matrix, owners, rows, ids = _Matrix(), [], [], []
     for position, (case, described) in enumerate(zip(all_cases, _describe(all_cases, modality, options), strict=True)):
         for number, row in enumerate(described, 1):
@@ -71,6 +74,14 @@ def parts(table: pd.DataFrame) -> list[dict[str, str]]:
         {column: text for column, text in zip(columns, row, strict=True) if text}
         for row in table[columns].to_numpy(object).tolist()
     ]
+
+
+def _tell_of_missing_files(cohort: pd.DataFrame, all_cases: list[Case]) -> None:
+    """Said at the start, while it costs nothing to stop the run and mend the manifest."""
+    missing = [at for at, case in enumerate(all_cases) if not all(map(os.path.exists, paths_of(case)))]
+    if missing:
+        first = locate(cohort, cohort.index[missing[0]])
+        print(f"A file is missing in {len(missing):,} of {len(all_cases):,} cases, first in {first}.", file=sys.stderr)
 
 
 def _describe(all_cases: list[Case], modality: Modality, options: RunOptions) -> Iterator[list[Description]]:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from gleason.core.errors import InputError
 from gleason.study.labels import parse_label
-from gleason.study.tables import Table
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".jp2")
 SLIDE_SUFFIXES = (".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".czi", ".qptiff", ".btf")
@@ -58,13 +57,12 @@ def find_images(folder: Path, above: tuple[Path, ...] = ()) -> list[tuple[Path, 
 def is_class_folder(folder: Path) -> bool:
     """Whether every subfolder with images is named for a grade, with no image beside them."""
     try:
-        table = table_of_classes(folder)
-        return all(parse_label(name) for name in set(table.texts["label"]))
+        return all(parse_label(name) for name in set(columns_of_classes(folder)["label"]))
     except InputError:
         return False
 
 
-def table_of_classes(folder: Path) -> Table:
+def columns_of_classes(folder: Path) -> dict[str, list[str]]:
     """The images of a folder with one subfolder per class. A `_` in a class's name may stand for the `+` of a score."""
     entries = _entries(folder)
     if loose := [entry for entry in entries if entry.name.lower().endswith(IMAGE_SUFFIXES) and not entry.is_dir()]:
@@ -81,7 +79,7 @@ def table_of_classes(folder: Path) -> Table:
     texts["label"] = [re.sub(r"^(\d)[_-](\d)$", r"\1+\2", image.parts[0]) for image, _ in found]
     if any(mask for _, mask in found):
         texts["mask"] = [mask.relative_to(folder).as_posix() if mask else "" for _, mask in found]
-    return Table(texts, rows=[0] * len(found))
+    return texts
 
 
 def _stem(path: Path) -> str:
