@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gleason.learn.mkl_classifier import MKLClassifier
-    from gleason.learn.mkl_solvers import MKLSolution, solve_mkl
+    from gleason.learn.mkl_problem import solve_mkl
+    from gleason.learn.mkl_solvers import MKLSolution
 
 __all__ = ["MKLClassifier", "MKLSolution", "solve_mkl"]
 
-_MODULES = {"MKLClassifier": "mkl_classifier", "MKLSolution": "mkl_solvers", "solve_mkl": "mkl_solvers"}
+_MODULES = {"MKLClassifier": "mkl_classifier", "MKLSolution": "mkl_solvers", "solve_mkl": "mkl_problem"}
 
 
 def __getattr__(name: str) -> Any:

@@ -18,7 +18,7 @@ class LinearScorer(Scorer):
     intercepts: np.ndarray
 
     def __post_init__(self) -> None:
-        expected = (len(self.standardise.mean), len(self.intercepts))
+        expected = (*self.standardise.mean.shape, *self.intercepts.shape)
         require(self.coefficients.shape == expected, "the coefficients do not fit the features")
 
     def scores(self, values: np.ndarray) -> np.ndarray:

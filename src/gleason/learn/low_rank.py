@@ -31,7 +31,7 @@ class LowRank:
         origin = gram.mean(axis=0)
         energies, axes = np.linalg.eigh(gram - origin - origin[:, None] + origin.mean())
         kept = energies > max(1e-8 * energies[-1], 1e-9)
-        whitening = axes[:, kept] / np.sqrt(energies[kept])
+        whitening = axes[:, kept] / np.sqrt(energies[kept]) if kept.any() else np.zeros((len(gram), 1))
         whitening -= whitening.mean(axis=0)
 
         n = len(points[0])

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
@@ -24,7 +25,7 @@ class MKLClassifier(ClassifierMixin, BaseEstimator):
     `groups` maps a name to its columns: positions, a slice, or a DataFrame's column names. Other columns are
     ignored. Without it, columns named `<group>__<name>` form their groups, and the rest form the group `all`.
     `C` is one value or several. It is chosen, and the probabilities are calibrated, on `inner_folds` folds.
-    The other parameters are those of the learner `mkl`.
+    The other parameters are those of the learner `mkl`. NaN stands for a missing value.
 
     After `fit`, `kernel_weights_` is {group: {kernel: weight}}, `group_weights_` its sums, and `C_` the chosen C.
     """
@@ -56,7 +57,7 @@ class MKLClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, patients: ArrayLike | None = None) -> Self:
         """Rows that share a value of `patients` stay together in the inner folds."""
-        values, labels = validate_data(self, X, y, dtype=np.float64)
+        values, labels = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
         check_classification_targets(labels)
         check_consistent_length(values, patients)
         self.classes_, labels = np.unique(labels, return_inverse=True)
@@ -82,12 +83,17 @@ class MKLClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        values = validate_data(self, X, dtype=np.float64, reset=False)
+        values = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
         return self._classifier.predict(values[:, self._columns]).probabilities
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def _group_positions(self) -> dict[str, np.ndarray]:
         names = list(getattr(self, "feature_names_in_", [""] * self.n_features_in_))

@@ -43,8 +43,8 @@ class Objective:
     def machines(self, weights: np.ndarray, start: np.ndarray) -> Machines:
         """J at `weights`, starting from the feasible duals `start`."""
         gram, duals = self.stack.mix(weights), start.copy()
-        if not np.isfinite(gram.sum()):
-            raise InputError("the kernels hold NaN or numbers too large to use. Scale each kernel to unit trace.")
+        if not np.isfinite(gram).all():
+            raise InputError("the kernels hold numbers too large to use. Scale each kernel to unit trace.")
         solved = [
             solve_svm(gram, signs, self.costs, each, self.svm_tolerance)
             for signs, each in zip(self.signs, duals, strict=True)

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.linalg import blas, lapack
 from scipy.optimize import nnls
 
-from gleason.core.errors import InputError, suggest
 from gleason.learn.kernel_stack import KernelStack
 from gleason.learn.mkl_objective import Machines, Objective, one_vs_all
 
@@ -33,46 +31,6 @@ class MKLSolution:
     objective: float
     duality_gap: float  # relative: the optimum is at least objective * (1 - duality_gap)
     steps: int
-
-
-def solve_mkl(
-    kernels: ArrayLike,
-    y: ArrayLike,
-    C: float = 10.0,
-    *,
-    sample_weight: ArrayLike | None = None,
-    solver: Solver = "newton",
-    tolerance: float = 0.01,
-) -> MKLSolution:
-    """Learn one set of kernel weights, on the simplex, for the one-vs-all SVMs of the labels `y`.
-
-    `kernels` (m, n, n) are symmetric and positive semi-definite, and are used as given. Either solver stops at a
-    relative duality gap of `tolerance`, or where no step lowers the objective; the result holds the gap reached.
-    """
-    kernels, labels = np.asarray(kernels), np.asarray(y)
-    kernels = np.ascontiguousarray(kernels, dtype=np.float32 if kernels.dtype == np.float32 else float)
-    weights = np.ones(labels.shape) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-    _check_problem(kernels, labels, weights)
-    if not (0 < C < np.inf and 0 < tolerance < np.inf):
-        raise InputError(f"C and tolerance must be positive numbers, not {C} and {tolerance}.")
-    if solver not in STEPS:
-        raise InputError(f"unknown solver '{solver}'. {suggest(solver, STEPS)}")
-    return next(solve_path(KernelStack.of_squares(kernels), labels, weights, [C], solver, tolerance))
-
-
-def _check_problem(kernels: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
-    if labels.ndim != 1 or kernels.shape[1:] != 2 * labels.shape or not kernels.size:
-        raise InputError(f"kernels must have shape (m, n, n) and y shape (n,), not {kernels.shape} and {labels.shape}.")
-    if weights.shape != labels.shape or not ((weights >= 0) & (weights < np.inf)).all():
-        raise InputError("sample_weight must hold one finite number, 0 or more, for each label.")
-    if (labels != labels).any():
-        raise InputError("y holds NaN. Drop the rows that have no label.")
-    if len(np.unique(labels[weights > 0])) < 2:
-        raise InputError("y holds one class, and MKL needs at least two.")
-    # The solver reads lower triangles only, so it would not notice. Whole matrices would take as long as solving.
-    first_rows, first_columns = kernels[:, 0], kernels[:, :, 0]
-    if (np.abs(first_rows - first_columns).max(axis=1) > 1e-4 * np.abs(first_rows).max(axis=1)).any():
-        raise InputError("the kernels must be symmetric: each compares the training rows with themselves.")
 
 
 def solve_path(

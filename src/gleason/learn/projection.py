@@ -17,11 +17,13 @@ class Projection(Stored):
     columns: np.ndarray
     standardise: Standardiser
     axes: np.ndarray | None  # (columns, components); None keeps the standardised columns
+    n_features: int  # of the whole table
 
     def __post_init__(self) -> None:
         columns = self.columns
         require(columns.ndim == 1 and columns.dtype.kind == "i", "a feature group's columns are damaged")
-        require(columns.size and columns.min() >= 0, "a feature group's columns do not exist")
+        inside = (columns >= 0) & (columns < self.n_features)
+        require(columns.size and inside.all(), "a feature group's columns do not exist")
         require(columns.shape == self.standardise.mean.shape, "the scaling does not fit its feature group")
         fits = self.axes is None or (self.axes.ndim == 2 and len(self.axes) == len(columns))
         require(fits, "the principal axes do not fit their feature group")
@@ -30,17 +32,16 @@ class Projection(Stored):
     def fit(cls, values: np.ndarray, columns: np.ndarray, variance_share: float) -> Self:
         """Keep the fewest components that hold `variance_share` of the standardised columns' variance."""
         rows = np.linspace(0, len(values) - 1, min(len(values), MAX_FITTING_ROWS)).round().astype(int)
-        values = values[np.ix_(rows, columns)]
-        standardise = Standardiser.fit(values)
-        axes = _principal_axes(standardise(values), variance_share) if variance_share < 1 else None
-        return cls(columns, standardise, axes)
+        group = values[np.ix_(rows, columns)]
+        standardise = Standardiser.fit(group)
+        axes = _principal_axes(standardise(group), variance_share) if variance_share < 1 else None
+        return cls(columns, standardise, axes, values.shape[1])
 
     @property
     def width(self) -> int:
         return len(self.columns) if self.axes is None else self.axes.shape[1]
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        require(self.columns.max() < values.shape[1], "a feature group's columns do not exist")
         standardised = self.standardise(values[:, self.columns])
         return standardised if self.axes is None else standardised @ self.axes
 

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveFloat
 from scipy.special import ndtr
 
 from gleason.learn.base import Learner, Sample, Scorer
-from gleason.learn.logistic import Logistic
+from gleason.learn.logistic import LinearScorer, Logistic
 from gleason.learn.stored import Stored, require
 
 NORMAL_SCORES = np.linspace(-2.5, 2.5, 21)
@@ -40,7 +40,10 @@ class NormalScores(Stored):
 @dataclass(frozen=True)
 class RankScorer(Scorer):
     normalise: NormalScores
-    linear: Scorer
+    linear: LinearScorer
+
+    def __post_init__(self) -> None:
+        require(len(self.normalise.quantiles) == len(self.linear.coefficients), "the quantiles do not fit the features")
 
     def scores(self, values: np.ndarray) -> np.ndarray:
         return self.linear.scores(self.normalise(values))

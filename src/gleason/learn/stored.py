@@ -48,17 +48,28 @@ def flatten(value: Any, arrays: list[np.ndarray]) -> Any:
 
 
 def restore(value: Any, arrays: list[np.ndarray]) -> Any:
-    """The inverse of `flatten`."""
+    """The inverse of `flatten`. Damage raises an `InputError`."""
+    try:
+        return _restore(value, arrays)
+    except InputError:
+        raise
+    except (ImportError, AttributeError, LookupError, TypeError, ValueError) as error:  # a part of the wrong kind
+        raise InputError(f"a part of the model is damaged: {error}") from None
+
+
+def _restore(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, list):
-        return tuple(restore(item, arrays) for item in value)
+        return tuple(_restore(item, arrays) for item in value)
     if not isinstance(value, dict):
         return value
     if "array" in value:
         require(0 <= value["array"] < len(arrays), "an array is missing")
-        return arrays[value["array"]]
+        array = arrays[value["array"]]
+        require(array.dtype.kind in "biuf" and not np.isnan(array).any(), "an array holds something other than numbers")
+        return array
     if "mapping" in value:
-        return {key: restore(item, arrays) for key, item in value["mapping"].items()}
+        return {key: _restore(item, arrays) for key, item in value["mapping"].items()}
     module, _, name = value["object"].rpartition(".")
     kind = getattr(import_module(_PACKAGE + module), name)
     require(isinstance(kind, type) and issubclass(kind, Stored), f"'{value['object']}' is no part of a model")
-    return kind(**{field: restore(item, arrays) for field, item in value["fields"].items()})
+    return kind(**{field: _restore(item, arrays) for field, item in value["fields"].items()})

@@ -28,6 +28,7 @@ class Tree(Stored):
         inner = np.flatnonzero(self.features != LEAF)
         onwards = (self.children[inner] > inner[:, None]) & (self.children[inner] < n)
         require(onwards.all() and self.features.min() >= LEAF, "a tree's nodes point nowhere")
+        require(((self.shares >= 0) & (self.shares <= 1)).all(), "a tree's class shares are out of range")
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """The class shares of each row's leaf."""
