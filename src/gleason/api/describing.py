@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
-from gleason.api.modalities import modality_of, require_kind, stored_recipe
+from gleason.api.modalities import kind_of_input, modality_of, require_kind, stored_recipe
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns, group_of
 from gleason.run.options import RunOptions
@@ -17,6 +18,7 @@ from gleason.study.headers import image_columns
 from gleason.study.modality import OwnGroups
 from gleason.study.named_columns import match_columns, survey_columns, with_encoded
 from gleason.study.recipe import Recipe
+from gleason.study.tile_table import PLACE, from_slides
 
 TreatAs = Literal["tile", "slide"] | None
 
@@ -33,14 +35,35 @@ class Describer:
         if (stored := stored_recipe(cohort)) and stored.modality == recipe.modality:
             # What the recipe leaves to the cohort was settled when the table was made; the images may be gone.
             recipe = recipe.with_input(**{k: v for k, v in stored.input.items() if recipe.input.get(k) is None})
+        # Slides do not say how large a tile is.
+        if self.treat_as == "slide" and recipe.modality == "histology" and not recipe.input.get("tile_px"):
+            from gleason.histology.modality import SLIDE_TILE_PX
+
+            recipe = recipe.with_input(tile_px=SLIDE_TILE_PX)
         return modality_of(recipe, self.own_groups).settle(cases(cohort))
+
+    def slides(self, cohort: pd.DataFrame, settled: Recipe) -> np.ndarray:
+        """Which rows are slides; in a table of features, which are tiles of slides."""
+        if settled.modality != "histology" or self.treat_as == "tile":
+            return np.zeros(len(cohort), bool)
+        if held_features(cohort) or kind_of_input(cohort) != "histology":
+            return from_slides(cohort).to_numpy()
+        from gleason.histology.slides.telling_apart import is_slide
+
+        modality: Any = modality_of(settled, self.own_groups)
+        return np.array([self.treat_as == "slide" or is_slide(case, modality) for case in cases(cohort)], bool)
 
     def extract(self, cohort: pd.DataFrame, settled: Recipe) -> pd.DataFrame:
         """The cohort's rows with their features, from the images."""
         require_kind(cohort, settled)
-        if "slice" in cohort.attrs.get("parts", ()):
+        if {"slice", *PLACE} & set(cohort.attrs.get("parts", ())):
             raise InputError(f"{cohort.attrs['source']} was made under other settings. Start from its manifest.")
-        return extract_features(cohort, modality_of(settled, self.own_groups), self.options)
+        modality: Any = modality_of(settled, self.own_groups)
+        if (slides := self.slides(cohort, settled)).any():
+            from gleason.api.slide_features import extract_with_slides
+
+            return extract_with_slides(cohort, slides, modality, self.options)
+        return extract_features(cohort, modality, self.options)
 
     def to_learn_from(
         self, cohort: pd.DataFrame, recipes: Sequence[Recipe], columns: Sequence[str]

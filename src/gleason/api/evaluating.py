@@ -13,7 +13,10 @@ from gleason.api.destinations import METRICS, PREDICTIONS, REPORT, require_writa
 from gleason.api.drawing import draw_rows, recipes_text
 from gleason.api.modalities import ParamsSource
 from gleason.api.preparing import Cohorts, Names, Recipes, Study, listed
+from gleason.api.slide_evaluating import evaluate_slides
 from gleason.core.grades import Task
+from gleason.core.scoring import Guideline, ScoringRules, Specimen
+from gleason.report.cases import Draw
 from gleason.run.options import RunOptions
 from gleason.run.outputs import write_json, write_table
 from gleason.run.provenance import provenance
@@ -23,6 +26,7 @@ from gleason.study.fusion import one_source
 from gleason.study.modality import OwnGroups
 from gleason.study.results import Evaluation, compared, summarise
 from gleason.study.splits import Split
+from gleason.study.tile_table import SLIDE
 
 
 def evaluate(
@@ -42,6 +46,8 @@ def evaluate(
     mask: str | Path | None = None,
     mpp: float | None = None,
     treat_as: TreatAs = None,
+    specimen: Specimen = "biopsy",
+    guideline: Guideline = "isup",
     own_groups: OwnGroups | None = None,
     estimator: Any = None,
     remark: str = "",
@@ -59,6 +65,7 @@ def evaluate(
     """
     if out is not None:
         require_writable([Path(out) / name for name in (REPORT, METRICS, PREDICTIONS)], listed(cohort) + listed(test))
+    rules = ScoringRules.parse({"specimen": specimen, "guideline": guideline}, "evaluate")
     options = RunOptions(jobs, scheduler, cache, quiet)
     asked: dict[str, Any] = {
         "recipe": recipe, "params": params, "features": features, "task": task, "classes": classes, "split": split,
@@ -69,11 +76,16 @@ def evaluate(
     recipes = recipes_text([source for dataset in datasets for source in dataset.sources])
     datasets, tests = _with_rivals(datasets, tests)
 
-    held = hold_out(datasets, tests, split, seed, options) if tests else cross_validate(datasets, split, seed, options)
-    evaluations = [
-        summarise(dataset.name, each, "test" if tests else split, dataset.notes, seed)
-        for dataset, each in zip(datasets, held, strict=True)
-    ]
+    if SLIDE in datasets[0].table and len(datasets[0].sources) == 1 and treat_as != "tile":
+        evaluations = evaluate_slides(datasets, tests, split, seed, rules, options)
+    else:
+        held = (
+            hold_out(datasets, tests, split, seed, options) if tests else cross_validate(datasets, split, seed, options)
+        )
+        evaluations = [
+            summarise(dataset.name, each, "test" if tests else split, dataset.notes, seed)
+            for dataset, each in zip(datasets, held, strict=True)
+        ]
     evaluation = compared(evaluations, seed)
     if out is None:
         return evaluation
@@ -82,8 +94,12 @@ def evaluate(
 
     folder = Path(out)
     _write_tables(folder, evaluation)
+    draw: Draw = partial(draw_rows, datasets[0].sources, own_groups, options)
+    if evaluation.predictions.attrs.get("slides"):
+        from gleason.api.slide_showing import draw_slides
+
+        draw, asked = draw_slides, asked | rules.model_dump()
     record = provenance("evaluate", listed(cohort), {"test": test, **asked, "as": treat_as, "seed": seed, "out": out})
-    draw = partial(draw_rows, datasets[0].sources, own_groups, options)
     write_evaluation_report(folder / REPORT, evaluation, datasets[0].usable, draw, record, recipes, remark)
     return replace(evaluation, report=folder / REPORT)
 

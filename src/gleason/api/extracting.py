@@ -6,12 +6,12 @@ import pandas as pd
 
 from gleason.api.describing import Describer, TreatAs
 from gleason.api.destinations import require_writable
-from gleason.api.modalities import ParamsSource, RecipeSource, kind_of_input, modality_of, recipe_for
+from gleason.api.modalities import ParamsSource, RecipeSource, kind_of_input, recipe_for
 from gleason.api.preparing import require_choice
 from gleason.core.errors import InputError
 from gleason.run.options import RunOptions
 from gleason.study.checks import require_sound
-from gleason.study.cohort import Source, cases, cohort_of_inputs, is_manifest, read_cohort
+from gleason.study.cohort import Source, cohort_of_inputs, is_manifest, read_cohort
 from gleason.study.extraction import write_features
 from gleason.study.modality import OwnGroups
 from gleason.study.sidecar import sidecar_path
@@ -51,8 +51,8 @@ def extract(
     if kind_of_input(rows) == "table":
         raise InputError(f"{rows.attrs['source']} has no column 'image', so there is nothing to take features from.")
     require_sound(rows)
-    settled = modality_of(recipe_for(rows, recipe, params), own_groups).settle(cases(rows))
-    table = Describer(RunOptions(jobs, scheduler, cache, quiet), own_groups, treat_as).extract(rows, settled)
+    describer = Describer(RunOptions(jobs, scheduler, cache, quiet), own_groups, treat_as)
+    table = describer.extract(rows, describer.settle(rows, recipe_for(rows, recipe, params)))
     if out is not None:
         write_features(table, out)
     return table

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import pandas as pd
 
@@ -14,6 +13,7 @@ from gleason.api.drawing import draw_rows, recipes_text
 from gleason.api.modalities import WORDS, kind_of_input
 from gleason.api.preparing import listed, require_choice
 from gleason.core.errors import InputError
+from gleason.core.scoring import Guideline, ScoringRules, Specimen
 from gleason.run.options import RunOptions
 from gleason.run.outputs import write_table
 from gleason.run.provenance import provenance
@@ -67,7 +67,8 @@ class Model:
         mask: str | Path | None = None,
         mpp: float | None = None,
         treat_as: TreatAs = None,
-        specimen: Literal["biopsy", "prostatectomy"] = "biopsy",
+        specimen: Specimen = "biopsy",
+        guideline: Guideline = "isup",
         jobs: int | None = None,
         scheduler: str | None = None,
         cache: str | Path | bool = True,
@@ -75,11 +76,12 @@ class Model:
     ) -> pd.DataFrame:
         """A row per case of these files, folders or cohorts: `status`, `predicted`, `plausible` and `p_<class>`.
 
-        With `out`, that folder gets report.html and predictions.csv. The other arguments are the command's options.
+        With `out`, that folder gets report.html and predictions.csv; for slides also tiles.csv, cores.csv,
+        patients.csv, and a page and a map of each. The other arguments are the command's options.
         """
         given = [each for one in inputs for each in listed(one)]
         require_choice("treat_as", treat_as, ("tile", "slide"))
-        require_choice("specimen", specimen, ("biopsy", "prostatectomy"))
+        rules = ScoringRules.parse({"specimen": specimen, "guideline": guideline}, "grade")
         if out is not None:
             require_writable([Path(out) / REPORT, Path(out) / PREDICTIONS], given)
         options, sources = RunOptions(jobs, scheduler, cache, quiet), self.grader.sources
@@ -88,14 +90,20 @@ class Model:
         cohorts = [cohort_of_inputs(each, mask=mask, mpp=mpp) for each in (given if fusing else [given])]
         for cohort in cohorts:
             require_sound(cohort)
-        features = _fused(cohorts, sources, describer) if fusing else describer.to_grade(cohorts[0], sources[0])
-        predictions = self.grader.predict(features)
+        asked = {"mask": mask, "mpp": mpp, "as": treat_as, "specimen": specimen, "guideline": guideline, "out": out}
+        record = provenance("grade", [self.path or self, *given], asked)
+        if not fusing and (slides := describer.slides(cohorts[0], self.recipe)).any():
+            from gleason.api.slide_grading import SlideGrading
+
+            grading = SlideGrading(self.grader, describer, rules, None if out is None else Path(out), record)
+            predictions, features = grading.grade(cohorts[0], slides, given)
+        else:
+            features = _fused(cohorts, sources, describer) if fusing else describer.to_grade(cohorts[0], sources[0])
+            predictions = self.grader.predict(features)
         if out is not None:
             from gleason.report.grading import write_grading_report
 
             write_table(Path(out) / PREDICTIONS, predictions)
-            asked = {"mask": mask, "mpp": mpp, "as": treat_as, "specimen": specimen, "out": out}
-            record = provenance("grade", [self.path or self, *given], asked)
             draw = partial(draw_rows, sources, self.own_groups, options)
             write_grading_report(
                 Path(out) / REPORT, self.grader, predictions, features, draw, record, recipes_text(sources)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gleason.api.describing import Describer
 from gleason.api.modalities import ParamsSource, RecipeSource, recipe_for
+from gleason.api.slide_preparing import by_slide, with_own_labels
 from gleason.core.errors import InputError, suggest
 from gleason.core.grades import Task
 from gleason.study.checks import require_sound
@@ -81,6 +82,8 @@ class Study:
             cohorts, tests = self._labelled_by_patient(cohorts), self._labelled_by_patient(tests)
 
         classes = [parse_label(name) for name in comma_separated(self.classes)]
+        if len(cohorts) == 1 and self._holds_slides(cohorts[0], tests):
+            return self._of_slides(cohorts[0], tests, classes)
         given = {label for each in cohorts + tests if "label" in each for label in each["label"].unique()}
         as_groups = wants_groups([*given, *classes])
         chosen = [with_classes(each, self.task, classes, as_groups) for each in cohorts + tests]
@@ -91,6 +94,22 @@ class Study:
         datasets, tables = self._fused(cohorts, tests) if len(cohorts) > 1 else self._alone(cohorts[0], tests)
         notes = (*_site_warning(datasets[0].usable), *notes)
         return [replace(each, task=self.task, notes=notes, estimator=self.estimator) for each in datasets], tables
+
+    def _holds_slides(self, cohort: pd.DataFrame, tests: list[pd.DataFrame]) -> bool:
+        recipes = [recipe_for(cohort, each, self.params) for each in listed(self.recipe) or [None]]
+        settled = [self.describer.settle(cohort, recipe) for recipe in recipes if recipe.modality == "histology"]
+        return any(self.describer.slides(each, recipe).any() for recipe in settled for each in [cohort, *tests])
+
+    def _of_slides(
+        self, cohort: pd.DataFrame, tests: list[pd.DataFrame], classes: list[str]
+    ) -> tuple[list[Dataset], list[pd.DataFrame]]:
+        """A slide's rows are its tiles, which bear its score until `as_tiles` gives them labels of their own."""
+        chosen = [with_own_labels(each, self.task, classes) for each in [cohort, *tests]]
+        datasets, tables = self._alone(chosen[0][0], [each for each, _ in chosen[1:]])
+        datasets = [replace(each, table=by_slide(each.table)) for each in datasets]
+        notes = (*_site_warning(datasets[0].usable.drop_duplicates("case")), *(n for _, each in chosen for n in each))
+        datasets = [replace(each, task=self.task, notes=notes, estimator=self.estimator) for each in datasets]
+        return datasets, [by_slide(table) for table in tables]
 
     def _read(self, sources: Sequence[CohortSource]) -> list[pd.DataFrame]:
         """When cohorts are fused, `label` need name a column in only one of them."""

@@ -8,6 +8,7 @@ from gleason.api.destinations import require_writable
 from gleason.api.modalities import ParamsSource
 from gleason.api.model import Model
 from gleason.api.preparing import Cohorts, Names, Recipes, Study, listed
+from gleason.api.slide_preparing import as_tiles, slide_notes
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
 from gleason.core.grades import Task
@@ -53,9 +54,9 @@ def train(
     )  # fmt: skip
     (dataset,), _ = study.prepare(cohort)
     with progress_bar("Fitting", 1, quiet) as advance:
-        grader, _ = train_grader(dataset, split, seed)
+        grader, _ = train_grader(as_tiles(dataset, split, seed), split, seed)
         advance(1)
-    notes = (*dataset.notes, *grader.classifier.notes)
+    notes = (*dataset.notes, *grader.classifier.notes, *slide_notes(dataset, grader.classes))
     model = Model(grader, own_groups, notes, dataset.table.drop(columns=feature_columns(dataset.table.columns)))
     if out is not None:
         model.save(out)

@@ -1,15 +1,16 @@
 """The commands. Each calls the Python function of the same name, and says what came of it."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import App, Parameter
 
 import gleason
-from gleason.cli.options import Columns, Images, Learning, Running, arguments
+from gleason.cli.options import Columns, Images, Learning, Running, Scoring, arguments
 from gleason.cli.summaries import finish, say
 
 IMAGES, COLUMNS, LEARNING, RUNNING = Images(), Columns(), Learning(), Running()
+SCORING = Scoring()
 
 Params = Annotated[Path | None, Parameter(help="A PyRadiomics parameter file, for MRI.")]
 OneRecipe = Annotated[
@@ -86,6 +87,7 @@ def evaluate(
     learning: Learning = LEARNING,
     columns: Columns = COLUMNS,
     images: Images = IMAGES,
+    scoring: Scoring = SCORING,
     running: Running = RUNNING,
 ) -> int:
     """Measure how well a recipe grades patients that it has not seen.
@@ -100,7 +102,7 @@ def evaluate(
         A built-in recipe or a recipe file. Repeat it to compare several on the same folds; when fusing, to give
         each cohort its own.
     """
-    shared = arguments(learning, columns, images, running)
+    shared = arguments(learning, columns, images, scoring, running)
     result = gleason.evaluate(cohorts, out=out, test=test, recipe=recipe, params=params, **shared)
     say(running, result.verdict, *(f"- {note}" for note in result.metrics["notes"]))
     for row in result.comparison.query("metric == 'balanced_accuracy'").itertuples():
@@ -144,8 +146,8 @@ def grade(
     /,
     *,
     out: Path,
-    specimen: Literal["biopsy", "prostatectomy"] = "biopsy",
     images: Images = IMAGES,
+    scoring: Scoring = SCORING,
     running: Running = RUNNING,
 ) -> int:
     """Grade tiles, slides or MRI lesions with a trained model.
@@ -158,10 +160,8 @@ def grade(
         Files, folders or cohorts.
     out
         The folder for report.html and predictions.csv.
-    specimen
-        Whose rules turn a slide's patterns into a score.
     """
-    table = gleason.load(model).grade(*inputs, out=out, specimen=specimen, **arguments(images, running))
+    table = gleason.load(model).grade(*inputs, out=out, **arguments(images, scoring, running))
     return finish(running, table, f"Report: {out / 'report.html'}")
 
 

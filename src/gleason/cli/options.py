@@ -22,6 +22,15 @@ class Images:
     "Take every H&E image as this. Otherwise a slide is whatever covers over 16 tiles."
 
 
+@Parameter(name="*", group="Scoring slides")
+@dataclass(frozen=True, kw_only=True)
+class Scoring:
+    specimen: Literal["biopsy", "prostatectomy"] = "biopsy"
+    "Whose rules turn a slide's patterns into a score."
+    guideline: Literal["isup", "gups"] = "isup"
+    "In a prostatectomy of two patterns, ISUP reports a higher one under 5% as minor, and GUPS scores it."
+
+
 @Parameter(name="*", group="Reading the cohort")
 @dataclass(frozen=True, kw_only=True)
 class Columns:
@@ -61,7 +70,7 @@ class Running:
     "Print errors only."
 
 
-def arguments(*groups: Images | Columns | Learning | Running) -> dict[str, Any]:
+def arguments(*groups: Images | Scoring | Columns | Learning | Running) -> dict[str, Any]:
     merged = {name: value for group in groups for name, value in vars(group).items()}
     if "cache" in merged:
         merged["cache"] = False if merged.pop("no_cache") else merged["cache"] or True

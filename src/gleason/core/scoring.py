@@ -12,10 +12,13 @@ from gleason.core.settings import Settings
 MINOR_SHARE = 0.05 - 1e-9
 REPORTED_PATTERNS = ("G3", "G4", "G5")
 
+Specimen = Literal["biopsy", "prostatectomy"]
+Guideline = Literal["isup", "gups"]
+
 
 class ScoringRules(Settings):
-    specimen: Literal["biopsy", "prostatectomy"] = "biopsy"
-    guideline: Literal["isup", "gups"] = "isup"
+    specimen: Specimen = "biopsy"
+    guideline: Guideline = "isup"
 
 
 @dataclass(frozen=True)

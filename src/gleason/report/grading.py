@@ -41,6 +41,7 @@ def write_grading_report(
         "unfamiliar": (share or 0) > MANY_UNFAMILIAR,
         "cards": _explained(cards(shown, draw), grader, features.loc[shown.index]),
         "listed": [(row, class_probabilities(row)) for row in simple.head(MAX_LISTED).to_dict("records")],
+        "slides": graded.drop(simple.index).to_dict("records"),
         "simple_count": len(simple),
         "source_weights": weights(grader).get("sources"),
         "ungraded": ungraded(predictions),

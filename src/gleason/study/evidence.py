@@ -10,7 +10,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from gleason.core.grades import BENIGN, CANCER
+from gleason.core.grades import BENIGN, CANCER, INSIGNIFICANT, SIGNIFICANT, in_order
+from gleason.study.weak_labels import USUAL_SHARES, patterns_of
 
 # The share of patients without the finding whose mean probability of it stays below the level.
 CANCER_SPECIFICITY = 0.95
@@ -21,6 +22,16 @@ LEAST_WINDOW_TILES = 3  # a window with less tissue is filled up with no evidenc
 DRIFT = "drift"
 
 
+def pattern_shares(classes: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """Benign and the patterns that `classes` name, and (classes, patterns): a tile labelled 3+4 holds some of each."""
+    held = [patterns_of(name) or (BENIGN,) for name in classes]
+    patterns = in_order(pattern for each in held for pattern in each)
+    shares = np.zeros((len(classes), len(patterns)))
+    for row, each in zip(shares, held, strict=True):
+        row[[patterns.index(pattern) for pattern in each]] = USUAL_SHARES[len(each)]
+    return patterns, shares
+
+
 def choose_evidence(
     probabilities: np.ndarray, labels: np.ndarray, patients: np.ndarray, classes: Sequence[str]
 ) -> dict[str, float]:
@@ -29,13 +40,15 @@ def choose_evidence(
     Cancer is measured on benign tiles. A pattern is measured on tiles of the other patterns, as its share of the
     probability of cancer. `drift` is how far patients differ in each class's log probability.
     """
-    if BENIGN not in classes:
+    if BENIGN not in classes or {SIGNIFICANT, INSIGNIFICANT} & set(classes):
         return {}
+    classes, shares = pattern_shares(classes)
+    probabilities, held, labels = probabilities @ shares, shares[labels] > 0, shares[labels].argmax(axis=1)
     benign = classes.index(BENIGN)
     cancer = 1 - probabilities[:, benign]
     evidence = _level_and_spread(CANCER, cancer[labels == benign], patients[labels == benign], CANCER_SPECIFICITY)
     for index, pattern in enumerate(classes):
-        others = (labels != benign) & (labels != index)
+        others = (labels != benign) & ~held[:, index]
         if index != benign and others.any():
             share = probabilities[others, index] / np.maximum(cancer[others], 1e-9)
             evidence |= _level_and_spread(pattern, share, patients[others], PATTERN_SPECIFICITY)

@@ -58,13 +58,17 @@ def extract_features(cohort: pd.DataFrame, modality: Modality, options: RunOptio
         texts[column] = [row.part.get(column, text) for row, text in zip(rows, given, strict=True)]
     texts |= {"case": _distinct(ids), "status": [row.status for row in rows], "message": [row.message for row in rows]}
     table = assemble(texts, list(matrix.columns), matrix.values())
-    recipe = modality.recipe.model_dump(mode="json")
     table.attrs = cohort.attrs | {
         "rows": rows_attr(texts["case"], (file_row(cohort, all_cases[owner].id) for owner in owners)),
         "parts": part_columns,
-        "extraction": {"recipe": recipe, "mpp": recipe["input"].get("mpp"), "version": version("gleason")},
+        **extraction_attrs(modality),
     }
     return table
+
+
+def extraction_attrs(modality: Modality) -> dict[str, dict]:
+    recipe = modality.recipe.model_dump(mode="json")
+    return {"extraction": {"recipe": recipe, "mpp": recipe["input"].get("mpp"), "version": version("gleason")}}
 
 
 def parts(table: pd.DataFrame) -> list[dict[str, str]]:

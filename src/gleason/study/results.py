@@ -8,7 +8,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from gleason.core.errors import InputError
-from gleason.core.grades import LABELS, in_order
+from gleason.core.grades import LABELS, grade_group, in_order
 from gleason.study.evaluation import HeldOut
 from gleason.study.metrics import measure, paired_differences
 from gleason.study.splits import Split
@@ -37,7 +37,7 @@ class Evaluation:
 
     @property
     def graded(self) -> pd.DataFrame:
-        return self.predictions[self.predictions["status"] == "ok"]
+        return _graded(self.predictions)
 
     @property
     def comparison(self) -> pd.DataFrame:
@@ -51,9 +51,17 @@ class Evaluation:
         return pd.DataFrame(rows, columns=["recipe", "reference", "metric", "value", "difference", "low", "high"])
 
 
+def _graded(predictions: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have an answer. Slides are judged by the grade groups of their scores."""
+    graded = predictions[predictions["status"] == "ok"]
+    if not predictions.attrs.get("slides"):
+        return graded
+    return graded.assign(label=graded["label"].map(grade_group), predicted=graded["predicted"].map(grade_group))
+
+
 def summarise(name: str, held: HeldOut, design: Design, notes: Sequence[str], seed: int) -> Evaluation:
     predictions = held.predictions
-    graded = predictions[predictions["status"] == "ok"]
+    graded = _graded(predictions)
     if graded.empty:
         raise InputError(f"no case could be graded. The first: {predictions['message'].iloc[0]}")
     classes = in_order([*graded["label"], *(label for label in LABELS if f"p_{label}" in graded)])

@@ -17,6 +17,7 @@ SHARE_STEPS = 10
 RIDGE_C = 0.02
 LEAST_CANCER_SHARE = 0.1
 LEAST_SECONDARY_SHARE = 0.15  # of the cancer
+USUAL_SHARES = {1: [1.0], 2: [0.65, 0.35]}  # of one pattern, and of two
 # The commonest score of each group. Where a slide is in fact 3+5, say, its tiles' labels are noise.
 SCORE_OF_GROUP = {"GG1": "3+3", "GG2": "3+4", "GG3": "4+3", "GG4": "4+4", "GG5": "4+5"}
 
@@ -53,7 +54,7 @@ def infer_tile_labels(
 
     belief = (labels[:, None] == np.array(classes)) * 1.0
     for bag, columns in zip(bags, held, strict=True):
-        belief[np.ix_(bag, columns)] = [0, 1] if len(columns) == 2 else [0, 0.65, 0.35]
+        belief[np.ix_(bag, columns)] = [0, *USUAL_SHARES[len(columns) - 1]]
     values = _standardised(values)
     folds = assign_folds(np.array([LABELS.index(label) for label in labels]), patients, FOLDS, seed)
     for _ in range(ROUNDS):

@@ -53,7 +53,10 @@ def label_tiles(annotation: Annotation, layout: Layout, grid: TileGrid) -> tuple
     patterns = np.array([0 * tissue, *(of_tiles(share) / tissue for share in shares.values())])
     cancer = patterns.sum(axis=0)
     # "Tumour" says no more than that the slide's score applies here.
-    names = ["", *(annotation.label if name == CANCER and annotation.label not in ("", BENIGN) else name for name in shares)]
+    names = [
+        "",
+        *(annotation.label if name == CANCER and annotation.label not in ("", BENIGN) else name for name in shares),
+    ]
     pure = (cancer >= MIN_CANCER) & (patterns.max(axis=0) >= MIN_PURITY * cancer)
     labels = np.array(names, dtype=object)[patterns.argmax(axis=0) * pure]
     labels[(cancer < STRAY_CANCER) & ((benign >= MIN_BENIGN) | (annotation.label == BENIGN))] = BENIGN

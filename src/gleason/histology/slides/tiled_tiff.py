@@ -101,7 +101,10 @@ def require_complete(path: Path, tiff: TiffFile) -> None:
         pointer = file.read(tiff.tiff.offsetsize)
         pages = [page for series in tiff.series for level in series.levels for page in level if page]
         end = max(max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)), default=0) for page in pages)
-        pointers = [*(tiff.pages.first.subifds or ()), int.from_bytes(pointer, "little" if tiff.byteorder == "<" else "big")]
+        pointers = [
+            *(tiff.pages.first.subifds or ()),
+            int.from_bytes(pointer, "little" if tiff.byteorder == "<" else "big"),
+        ]
         if end > file.size:
             missing = f"the last {end - file.size:,} bytes of its pixels"
         elif max(pointers) >= file.size:
