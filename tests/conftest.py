@@ -44,3 +44,13 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GLEASON_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def demo_folder(tmp_path_factory, _own_cache):
+    """What `gleason demo` leaves: two synthetic cohorts and their reports. Do not write to it."""
+    from gleason.cli import run
+
+    folder = tmp_path_factory.mktemp("demo")
+    assert run(["demo", "--out", str(folder), "--quiet"]) == 0
+    return folder
