@@ -25,6 +25,11 @@ def picture_uri(rgb: np.ndarray) -> str:
     return data_uri("image/jpeg", encoded.getvalue())
 
 
+def _percent(share: float) -> str:
+    """Only what is certain shows as 100%."""
+    return ">99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -34,7 +39,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"picture_uri": picture_uri, "plural": plural, "percent": "{:.0%}".format}
+    environment.filters |= {"picture_uri": picture_uri, "plural": plural, "percent": _percent}
     return environment
 
 
