@@ -4,6 +4,7 @@ GROUPS = {
     "scattering": "gleason.histology.scattering:Scattering",
     "nuclei": "gleason.histology.nuclei:Nuclei",
     "lumina": "gleason.histology.lumina:Lumina",
+    "encoder": "gleason.histology.encoder:Encoder",
     # The shearlet paper
     "colour": "gleason.histology.colour:Colour",
     "shearlet": "gleason.histology.shearlet_textures:ShearletCooccurrence",
