@@ -6,6 +6,8 @@ Its `attrs` are plain JSON: `source` (a name), `folder` (what paths start from),
 
 import json
 import os
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -170,8 +172,12 @@ def as_cohort_source(source: Source, mask: str | Path | None) -> Source:
 
 
 def resolve(folder: Path, written: str) -> Path:
-    """The file that a cell of a manifest names."""
-    return folder / os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111
+    """The file that a cell of a manifest names. macOS stores an accent apart from its letter, and others do not."""
+    written = os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111
+    if not written.isascii():
+        spellings = (written, unicodedata.normalize("NFC", written), unicodedata.normalize("NFD", written))
+        written = next((name for name in spellings if os.path.exists(folder / name)), written)  # noqa: PTH110
+    return folder / written
 
 
 def cases(cohort: pd.DataFrame) -> list[Case]:
@@ -194,13 +200,32 @@ def cases(cohort: pd.DataFrame) -> list[Case]:
 
 def numbers(cohort: pd.DataFrame, column: str) -> np.ndarray:
     """One of the user's own columns as numbers, with NaN where it is empty. Decimal commas are understood."""
+    if pd.api.types.is_float_dtype(cohort[column]):
+        return cohort[column].to_numpy(float, copy=True)
+    texts = cohort[column].astype(str).tolist()
+    if (row := _doubtful_thousands(texts)) is not None:
+        raise InputError(
+            f"{locate(cohort, cohort.index[row])}: {column} is '{texts[row]}', which may have thousands or decimals. "
+            "Write the column with a decimal point and no thousands separator."
+        )
     values = np.empty(len(cohort))
-    for row, text in enumerate(cohort[column].astype(str).tolist()):
+    for row, text in enumerate(texts):
         try:
             values[row] = parse_number(text)
         except ValueError:
             raise InputError(f"{locate(cohort, cohort.index[row])}: {column} is '{text:.40}', not a number.") from None
     return values
+
+
+def _doubtful_thousands(texts: list[str]) -> int | None:
+    """The first number such as 1,250 whose mark no other number of the column shows to be a decimal one."""
+    if not any("," in text for text in texts):
+        return None
+    for mark in ",.":
+        marked = {row: text.strip() for row, text in enumerate(texts) if re.search(rf"[{mark}]\d+\s*$", text)}
+        if marked and all(re.fullmatch(r"-?[1-9]\d{0,2}[,.]\d{3}", text) for text in marked.values()):
+            return min(marked)
+    return None
 
 
 def rows_attr(ids: Iterable[str], rows: Iterable[int]) -> str:

@@ -84,11 +84,23 @@ def read_yaml(path: Path) -> dict[str, Any]:
     """The settings in a YAML file."""
     try:
         if path.stat().st_size > MAX_YAML_BYTES:
-            raise InputError(f"{path.name} is over {MAX_YAML_BYTES:,} bytes, so it is no settings file.")
+            raise ValueError(f"it is over {MAX_YAML_BYTES:,} bytes, so it is no settings file.")
         with path.open("rb") as stream:
             settings = yaml.load(stream, _StrictLoader)
-    except (OSError, yaml.YAMLError, RecursionError) as error:
+    except yaml.MarkedYAMLError as error:
+        raise InputError(_why_no_yaml(path, error)) from None
+    except (OSError, ValueError, yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path.name} cannot be read as YAML in UTF-8: {' '.join(str(error).split())}") from None
     if not isinstance(settings, dict):
         raise InputError(f"{path.name} must hold lines of the form 'name: value'.")
     return settings
+
+
+def _why_no_yaml(path: Path, error: yaml.MarkedYAMLError) -> str:
+    """Names what an editor does not show."""
+    lines = [mark.line for mark in (error.context_mark, error.problem_mark) if mark] or [0]
+    suspect = b"".join(path.read_bytes().splitlines()[min(lines) : max(lines) + 1])
+    unseen = {b"\t": "a tab", "\xa0".encode(): "a no-break space"}
+    remedy = "".join(f" Replace {name} there with plain spaces." for mark, name in unseen.items() if mark in suspect)
+    where = " to ".join(str(line + 1) for line in sorted(set(lines)))
+    return f"{path.name} cannot be read as YAML, at line {where}: {error.problem}.{remedy}"

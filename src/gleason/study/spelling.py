@@ -1,6 +1,7 @@
 """The columns of a cohort under their own names, with their values in one spelling."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import get_args
@@ -60,6 +61,8 @@ def name_columns(table: Table, source: str, label: str | None) -> tuple[Texts, s
     for role in [*roles, "label"]:
         if role in named:
             named[role] = [cell.strip() for cell in named[role]]
+            if role in ("patient", "site"):
+                named[role] = [unicodedata.normalize("NFC", cell) for cell in named[role]]
     return named, label_header or "label"
 
 

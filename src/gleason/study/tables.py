@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -31,6 +32,9 @@ DELIMITERS = ",;\t|"
 ENCODING_SAMPLE_BYTES = 32_000_000
 HEAD_ROWS = 50  # how far down the header may stand
 NO_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+TOTALS = {"total", "totals", "grand total"}
+# 1,234.5 and 1.234,5 and 1 234,5 leave no doubt. 1,234 does: see `cohort.numbers`.
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,.' ])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+|([' ])\d{3}(?:\2\d{3})*)")
 GUARD = re.compile(f"^'{FORMULA_START}")
 
 
@@ -48,7 +52,9 @@ class Table:
 
 def parse_number(text: str) -> float:
     """A number with a decimal point or comma; NaN for an empty cell. Raises `ValueError` for anything else."""
-    text = text.strip().replace("−", "-")
+    text = unicodedata.normalize("NFKC", text).strip().replace("−", "-")
+    if found := GROUPED.fullmatch(text):
+        text = text.replace(found[1] or found[2], "")
     return math.nan if text.casefold() in NO_NUMBER else float(text.replace(",", "."))
 
 
@@ -112,6 +118,8 @@ def _read_text(path: Path, known: Callable[[str], bool]) -> Table:
             splits = {mark: [_cells(line, mark) for line in head] for mark in DELIMITERS}
             delimiter = max(DELIMITERS, key=lambda mark: _find_header(splits[mark], known)[0])
             start = _find_header(splits[delimiter], known)[1]
+            if len(splits[delimiter]) > start and len(splits[delimiter][start]) == 1:
+                delimiter = "\x1f"  # one column, in which a comma is part of the name
             reader = csv.reader(chain(head[start:], source), delimiter=delimiter, skipinitialspace=True, strict=True)
             table, last_is_short = _collect(reader, start + 1, path.name)
     except (UnicodeError, LookupError):
@@ -144,7 +152,8 @@ def _read_workbook(path: Path, known: Callable[[str], bool]) -> Table:
                 if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
                     raise InputError(f"{path.name} unpacks to over {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV.")
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+            merges = path.suffix.lower() != ".ods"
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in book.sheet_names}
     except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
         raise InputError(f"{path.name} cannot be read as a workbook ({error}). Save it again, or as CSV.") from None
 
@@ -158,7 +167,23 @@ def _read_workbook(path: Path, known: Callable[[str], bool]) -> Table:
     if len(alike := [name for name in headers if headers[name][0] == headers[best][0]]) > 1:
         raise InputError(f"{path.name}: the sheets {', '.join(alike)} each look like the cohort. Keep one in the file.")
     start = headers[best][1]
-    return _collect(islice(rows(sheets[best]), start, None), start + 1, path.name)[0]
+    cells = _unmerged(rows(sheets[best]), sheets[best], start) if merges else rows(sheets[best])
+    return _collect(islice(cells, start, None), start + 1, path.name)[0]
+
+
+def _unmerged(rows: Iterator[list[str]], sheet: Any, header_row: int) -> Iterator[list[str]]:
+    """A cell that is merged downwards, such as the patient of several cores, stands in each of its rows."""
+    starting: dict[int, list[tuple[int, int]]] = {}
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        if top > header_row and sheet.start and 0 <= left - sheet.start[1] < sheet.width:
+            starting.setdefault(top, []).append((left - sheet.start[1], bottom))
+    running: dict[int, tuple[int, str]] = {}
+    for number, row in enumerate(rows):
+        running |= {column: (bottom, row[column]) for column, bottom in starting.get(number, ())}
+        for column, (bottom, text) in running.items() if any(row) else ():
+            if number <= bottom:
+                row[column] = text
+        yield row
 
 
 def _find_header(rows: Sequence[list[str]], known: Callable[[str], bool]) -> tuple[tuple[int, int], int]:
@@ -209,6 +234,12 @@ def _numbers(cells: Sequence[str], names: Sequence[str], where: str) -> list[flo
     return values
 
 
+def _is_no_case(row: list[str], width: int) -> bool:
+    """An empty row, a row of totals, or a remark."""
+    first = next(filter(None, map(str.strip, row)), "")
+    return first.casefold().rstrip(":") in TOTALS or not first or (len(row) == 1 < width and first[0] in "#`")
+
+
 def _collect(rows: Iterator[list[str]], first_row: int, source: str) -> tuple[Table, bool]:
     """The table whose header is the first of `rows`, and whether its last row lacks cells."""
     header = next(rows, [])
@@ -226,7 +257,7 @@ def _collect(rows: Iterator[list[str]], first_row: int, source: str) -> tuple[Ta
     columns: list[list[str]] = [[] for _ in text_at]
     values, numbers, is_short = array("d"), [], False
     for number, row in enumerate(chain(sample, rows), first_row + 1):
-        if not any(map(str.strip, row)) or row == header or (len(row) == 1 < len(names) and row[0].startswith("#")):
+        if row == header or _is_no_case(row, len(names)):
             continue
         if len(numbers) == most_rows:
             raise InputError(f"{source} has more than {most_rows:,} rows, the limit at its width. Split the cohort.")
