@@ -10,7 +10,16 @@ from typing import Any
 import numpy as np
 
 from gleason.core.errors import InputError
-from gleason.mri.dicom_headers import MASK_MODALITIES, Frame, files_under, is_dicom, opened, read_header, read_headers
+from gleason.mri.dicom_headers import (
+    MASK_MODALITIES,
+    Frame,
+    files_under,
+    is_dicom,
+    opened,
+    read_header,
+    read_headers,
+    shown,
+)
 from gleason.mri.dicom_stacks import Choice, Stack, choose, stacks_in
 from gleason.mri.volume import Volume, check_layout
 from gleason.mri.volume_files import read_volume
@@ -39,14 +48,14 @@ def read_dicom(path: str | os.PathLike[str], choice: str = "") -> DicomVolume:
     path = Path(path)
     stacks, damaged = _stacks_at(path, bool(choice))
     if not stacks:
-        broken = f" {damaged[0].name} is damaged." if damaged else ""
+        broken = f" {shown(damaged[0])} is damaged." if damaged else ""
         raise InputError(f"{path} holds no DICOM image with a position in the patient.{broken} Name a series' folder.")
     stack = choose(stacks, Choice.parse(choice), str(path))
     name = f"{path} (series {stack.series.series_number})" if len(stacks) > 1 else str(path)
     try:
         step_mm = stack.slice_step_mm()
     except InputError as error:
-        broken = f" ({damaged[0].name} is damaged)" if damaged else ""
+        broken = f" ({shown(damaged[0])} is damaged)" if damaged else ""
         raise InputError(f"{name}: {error}{broken}. Export the whole series again.") from None
     first = stack.frames[0]
     check_layout((*first.shape[::-1], len(stack.frames)), 1, name)
@@ -67,7 +76,7 @@ def _stacks_at(path: Path, choosing: bool) -> tuple[list[Stack], list[Path]]:
             return stacks_in(headers), damaged
     named = read_header(path)
     if named.modality in MASK_MODALITIES:
-        raise InputError(f"{path} is a DICOM {named.modality}, not an image. Are image and mask swapped?")
+        raise InputError(f"{shown(path)} is a DICOM {named.modality}, not an image. Are image and mask swapped?")
     if len(named.frames) != 1:
         return stacks_in([named]), []
     headers, damaged = read_headers(files_under(path.parent, deep=False))
@@ -108,4 +117,6 @@ def _prepare_decoder(syntax: Any, path: Path) -> None:
     if decoder and not decoder.is_available and syntax in (JPEGLossless, JPEGLosslessSV1):
         decoder.add_plugin("imagecodecs", ("gleason.mri.dicom_jpeg", "decode_frame"))
     if not (decoder and decoder.is_available):
-        raise InputError(f"{path} is compressed as {syntax.name}, which cannot be decoded. Export it uncompressed.")
+        raise InputError(
+            f"{shown(path)} is compressed as {syntax.name}, which cannot be decoded. Export it uncompressed."
+        )

@@ -4,9 +4,10 @@ import os
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ MAX_FRAMES = 100_000  # in one file
 MASK_MODALITIES = ("SEG", "RTSTRUCT")
 SUFFIXES = (".dcm", ".ima", ".dicom")
 
+_MOST_TRIED = 10
 _IDENTIFYING = ("PatientID", "OtherPatientIDs", "AccessionNumber", "PatientBirthDate", "StudyDate")
 _PRIVATE_B_VALUE = {"SIEMENS": 0x0019100C, "GE": 0x00431039, "PHILIPS": 0x20011003}
 
@@ -101,7 +103,7 @@ def opened(path: Path, pixels: bool = True) -> Iterator[Any]:
             raise
         except Exception as error:
             cause = "does not exist" if isinstance(error, FileNotFoundError) else "is damaged, cut short or not DICOM"
-            raise InputError(f"{path.parent.name}/{path.name} {cause}. Export it again.") from None
+            raise InputError(f"{shown(path)} {cause}. Export it again.") from None
 
 
 def read_header(path: Path) -> Header:
@@ -145,6 +147,23 @@ def without_identity(text: str, dataset: Any) -> str:
         if len(secret) > 1 and secret.lower() != "prostate":  # a common stand-in for a name, and a region's name
             text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "*", text, flags=re.IGNORECASE)
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
+def shown(path: Path, root: Path | None = None) -> str:
+    """A DICOM file's path from `root`, by default with its folder alone. Scanners name files after the patient, so
+    that is blanked out, by the first header that can be read there.
+    """
+    import pydicom
+
+    text = path.relative_to(root or path.parent.parent).as_posix()
+    folder = path if path.is_dir() else path.parent
+    for file in chain([path], islice(filter(is_dicom, folder.glob("*")), _MOST_TRIED)):
+        with suppress(Exception), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            dataset = pydicom.dcmread(file, stop_before_pixels=True)
+            if any(element.tag.group > 0x0010 for element in dataset):  # not cut short within the patient's tags
+                return without_identity(text, dataset)
+    return text
 
 
 def _frames(dataset: Any, path: Path) -> Iterator[Frame]:

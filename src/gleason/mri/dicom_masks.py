@@ -11,7 +11,7 @@ import numpy as np
 from gleason.core.errors import InputError
 from gleason.mri.alignment import Outline
 from gleason.mri.dicom import stored_pixels
-from gleason.mri.dicom_headers import Frame, Header, opened, without_identity
+from gleason.mri.dicom_headers import Frame, Header, opened, shown, without_identity
 from gleason.mri.dicom_stacks import SAME_PLACE_MM
 from gleason.mri.region import Region
 from gleason.mri.volume import Volume, check_layout
@@ -22,8 +22,9 @@ _CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 
 def seg_regions(header: Header) -> list[Region]:
     """The segments of a binary, fractional (from one half up) or label-map segmentation."""
+    source = shown(header.path)
     if not header.frames:
-        raise InputError(f"{header.path} does not say where in the patient its frames lie. Export it again.")
+        raise InputError(f"{source} does not say where in the patient its frames lie. Export it again.")
     regions = []
     with opened(header.path, pixels=False) as dataset:
         kind = dataset.get("SegmentationType")
@@ -34,34 +35,32 @@ def seg_regions(header: Header) -> list[Region]:
             if frames and number > 0:
                 values = (number, number) if kind == "LABELMAP" else (half, np.inf)
                 names = [str(segment.get(keyword) or "") for keyword in ("SegmentLabel", "SegmentDescription")]
-                draw = partial(_draw_segment, header, frames, values)
+                draw = partial(_draw_segment, source, frames, values)
                 name = without_identity(names[0], dataset)
-                regions.append(Region(str(header.path), number, draw, name, tuple(names), header.frame_of_reference))
+                regions.append(Region(source, number, draw, name, tuple(names), header.frame_of_reference))
     return regions
 
 
-def _draw_segment(
-    header: Header, frames: Sequence[Frame], values: tuple[float, float], image: Volume
-) -> Outline | None:
+def _draw_segment(source: str, frames: Sequence[Frame], values: tuple[float, float], image: Volume) -> Outline | None:
     """The frames on a grid of their own. Writers leave out empty frames, so the step is not simply their distance."""
     first = frames[0]
     offsets = (np.array([frame.position for frame in frames]) - first.position) @ first.axes
     if np.abs(offsets[:, :2]).max() > 0.5 * min(first.spacing):
-        raise InputError(f"{header.path}: its frames do not lie over one another. Export it on the image's grid.")
+        raise InputError(f"{source}: its frames do not lie over one another. Export it on the image's grid.")
     depths = offsets[:, 2] - offsets[:, 2].min()
     gaps = np.diff(np.sort(depths))
     steps = [first.slice_spacing, _step_along(first.axes[:, 2], image, parallel=True), first.thickness]
     steps += [min(gaps[gaps > SAME_PLACE_MM], default=1.0)]
     step_mm = next((s for s in steps if s and np.abs(depths / s - np.rint(depths / s)).max() < 0.2), None)
     if step_mm is None:
-        raise InputError(f"{header.path}: its frames are unevenly spaced. Export it on the image's grid.")
+        raise InputError(f"{source}: its frames are unevenly spaced. Export it on the image's grid.")
     slices = np.rint(depths / step_mm).astype(int)
-    check_layout((*first.shape[::-1], int(slices.max()) + 1), 1, str(header.path))
+    check_layout((*first.shape[::-1], int(slices.max()) + 1), 1, source)
     inside = np.zeros((slices.max() + 1, *first.shape), bool)
     for index, pixels in zip(slices, stored_pixels(frames), strict=True):
         inside[index] |= (pixels >= values[0]) & (pixels <= values[1])
     origin, direction = frames[int(depths.argmin())].position, tuple(first.axes.ravel().tolist())
-    return _outline(Volume(inside, origin, (*first.spacing, float(step_mm)), direction, str(header.path)))
+    return _outline(Volume(inside, origin, (*first.spacing, float(step_mm)), direction, source))
 
 
 def _step_along(normal: np.ndarray, image: Volume, parallel: bool = False) -> float | None:
@@ -76,15 +75,15 @@ def _outline(mask: Volume) -> Outline | None:
 
 def rtstruct_regions(path: Path) -> list[Region]:
     """The structures that have closed contours. Points and open lines enclose nothing, and are left out."""
-    regions = []
+    regions, source = [], shown(path)
     with opened(path) as dataset:
         contours = {int(item.ReferencedROINumber): _closed_contours(item) for item in dataset.ROIContourSequence}
         for structure in dataset.StructureSetROISequence:
             number, name = int(structure.ROINumber), str(structure.get("ROIName") or "")
             if contours.get(number):
-                draw = partial(_draw_contours, contours[number], str(path))
+                draw = partial(_draw_contours, contours[number], source)
                 frame = str(structure.get("ReferencedFrameOfReferenceUID") or "")
-                regions.append(Region(str(path), number, draw, without_identity(name, dataset), (name,), frame))
+                regions.append(Region(source, number, draw, without_identity(name, dataset), (name,), frame))
     return regions
 
 

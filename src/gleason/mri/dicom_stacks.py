@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from gleason.core.errors import InputError
-from gleason.mri.dicom_headers import MASK_MODALITIES, Frame, Header
+from gleason.mri.dicom_headers import MASK_MODALITIES, Frame, Header, shown
 
 SAME_PLACE_MM = 0.02
 _SAME_DIRECTION = 2e-3
@@ -58,7 +58,8 @@ class Stack:
 
 
 def _called(frame: Frame) -> str:
-    return f"frame {frame.index + 1} of {frame.path.name}" if frame.index else frame.path.name
+    name = shown(frame.path, frame.path.parent)
+    return f"frame {frame.index + 1} of {name}" if frame.index else name
 
 
 def stacks_in(headers: Iterable[Header]) -> list[Stack]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from gleason.core.errors import InputError
-from gleason.mri.dicom_headers import MASK_MODALITIES, files_under, read_headers
+from gleason.mri.dicom_headers import MASK_MODALITIES, files_under, read_headers, shown
 from gleason.mri.dicom_stacks import Stack, choice_of, stacks_in
 from gleason.mri.regions import MAX_REGIONS, read_regions, roi_of
 from gleason.mri.volume_files import read_volume
@@ -35,7 +35,7 @@ def list_exam(folder: str | os.PathLike[str]) -> pd.DataFrame:
         except InputError as error:
             rows.append({"kind": "file", "path": path, "problem": str(error)})
     rows += [{"kind": "file", "path": path, "problem": "damaged, cut short or not DICOM"} for path in damaged]
-    rows = [row | {"path": Path(str(row["path"])).relative_to(root).as_posix()} for row in rows]
+    rows = [row | {"path": shown(Path(str(row["path"])), root)} for row in rows]
     return pd.DataFrame([[row.get(column, "") for column in COLUMNS] for row in rows], columns=list(COLUMNS))
 
 

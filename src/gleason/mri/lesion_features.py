@@ -51,7 +51,9 @@ def _outline(mask: Source, image: Volume, label: float | str | None) -> Outline:
         from gleason.mri.regions import pick, read_regions
 
         regions = read_regions(Path(mask), image)
-        region = regions[0] if label is None and len(regions) == 1 else pick(regions, str(1 if label is None else label))
+        region = (
+            regions[0] if label is None and len(regions) == 1 else pick(regions, str(1 if label is None else label))
+        )
         refuse_other_frame(region.source, region.frame_of_reference, image)
         return region.draw(image) or region.on(image)  # `on` explains an empty one
     if isinstance(label, str):

@@ -11,7 +11,7 @@ from gleason.core.errors import InputError
 from gleason.mri import harmonising
 from gleason.mri.alignment import Outline, align, outline_on, reaches_outside
 from gleason.mri.bias_field import without_bias
-from gleason.mri.dicom import read_image
+from gleason.mri.dicom import frame_of_reference, read_image
 from gleason.mri.dicom_stacks import Choice
 from gleason.mri.region import Region, refuse_other_frame
 from gleason.mri.regions import MAX_REGIONS, pick, read_regions, roi_of
@@ -77,12 +77,18 @@ class Lesions:
         """The region on its mask's own grid."""
         image = self.image(group)
         if self.check_frames:
+            first = self.image(self.first)
             refuse_other_frame(region.source, region.frame_of_reference, image)
+            refuse_other_frame(first.name, frame_of_reference(first), image)
         return region.draw(image) or region.on(image, check_frame=False)  # `on` explains an empty one
 
     def harmonised(self, group: SequenceGroup, outline: Outline) -> tuple[Volume, Outline]:
         """The lesion's surroundings on the common scale, and the lesion in them."""
         image = self.image(group, corrected=True)
+        if image.planar and "shape" in group.params.featureClass:
+            raise InputError(
+                f"{image.name} is a 2D image. Give a 3D volume, or --params with `force2D: true` and `shape2D`."
+            )
         near, outline = harmonising.cut_out(image, outline, harmonising.surroundings(outline))
         if group.is_adc:
             return harmonising.in_adc_units(near), outline

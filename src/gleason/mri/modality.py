@@ -177,7 +177,7 @@ def _on(group: SequenceGroup) -> str:
 def _remarks(group: SequenceGroup, drawn: Outline, outline: Outline) -> list[str]:
     remarks = []
     if (voxels := np.count_nonzero(outline.inside)) < FEW_VOXELS:
-        remarks.append(f"The lesion has only {voxels} voxel{'s' * (voxels > 1)}{_on(group)}.")
+        remarks.append(f"The lesion has only {voxels} voxel{'s' if voxels > 1 else ''}{_on(group)}.")
     if reaches_outside(drawn, outline.grid):
         remarks.append(f"The mask reaches past the image's edge{_on(group)}; the part within it is measured.")
     return remarks

@@ -11,7 +11,7 @@ import SimpleITK as sitk
 from gleason.core.errors import InputError
 from gleason.mri.alignment import Outline, refuse_swapped
 from gleason.mri.dicom import frame_of_reference, read_dicom
-from gleason.mri.dicom_headers import MASK_MODALITIES, files_under, is_dicom, read_header, read_headers
+from gleason.mri.dicom_headers import MASK_MODALITIES, files_under, is_dicom, read_header, read_headers, shown
 from gleason.mri.dicom_masks import rtstruct_regions, seg_regions
 from gleason.mri.region import Region
 from gleason.mri.volume import Volume, check_layout, nonzero_box
@@ -88,7 +88,7 @@ def _dicom_regions(path: Path, image: Volume | None) -> list[Region]:
     headers = read_headers(files_under(path))[0] if path.is_dir() else [read_header(path)]
     masks = [header for header in headers if header.modality in MASK_MODALITIES]
     if len(masks) > 1:
-        names = ", ".join(header.path.relative_to(path).as_posix() for header in masks[:_MOST_LISTED])
+        names = ", ".join(shown(header.path, path) for header in masks[:_MOST_LISTED])
         raise InputError(f"{path} holds {len(masks)} segmentations ({names}). Name one of these files as the mask.")
     if not masks:
         return _label_regions(read_dicom(path), image)
