@@ -1,6 +1,6 @@
 """The figures that only the shearlet paper's report has."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,8 @@ _MARKS = {
 }
 
 
-def accuracies(table: pd.DataFrame) -> str:
-    """Each method's mean accuracy and its standard deviation over the repeats."""
+def accuracies(table: pd.DataFrame, chances: Mapping[str, float]) -> str:
+    """Each method's mean accuracy and its standard deviation over the repeats, and each protocol's chance level."""
     shown = {prefix: mark for prefix, mark in _MARKS.items() if f"{prefix}_accuracy" in table}
     with drawing(9.6, 1 + 0.36 * len(table)) as result:
         axes, rows = result.figure.subplots(), np.arange(len(table))
@@ -23,6 +23,8 @@ def accuracies(table: pd.DataFrame) -> str:
             mean, sd = table[f"{prefix}_accuracy"], table[f"{prefix}_accuracy_sd"].fillna(0)
             at = rows + 0.22 * (position - (len(shown) - 1) / 2)
             axes.errorbar(mean, at, xerr=sd, fmt=marker, color=ink, markersize=4.5, linewidth=0.9, label=name)
+        for prefix, chance in chances.items():
+            axes.axvline(chance, color=_MARKS[prefix][2], linestyle=":", linewidth=1)
         for row in rows[::2]:
             axes.axhspan(row - 0.5, row + 0.5, color="#f4f6f9", zorder=0)
         axes.set_yticks(rows, table["method"])

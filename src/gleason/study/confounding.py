@@ -28,7 +28,7 @@ class SiteLeak:
         return (
             f"The site gives the label away: alone it reaches a balanced accuracy of {self.balanced_accuracy:.2f}, "
             f"where chance is {self.chance:.2f}.{only} A model may learn the site's stain or scanner in place of "
-            "the grade. Judge it with --split site, or within one site."
+            "the grade. Judge it with `evaluate --split site`, or within one site."
         )
 
 

@@ -94,7 +94,7 @@ def reproduce(
 
     findings: Findings = paper.run(dataset, plan)
     cases = dataset.table.drop(columns=feature_columns(dataset.table.columns))
-    notes = (*findings.notes, *dataset.notes)
+    notes = (*findings.notes, *dataset.notes, *_pool_note(cases, len(rows), plan, chosen))
     result = Reproduction(paper.NAME, findings.summary, notes, findings.tables, findings.splits, cases)
     if out is None:
         return result
@@ -133,6 +133,12 @@ class _Pooling(Describer):
     ) -> list[tuple[Source, pd.DataFrame]]:
         size = min(len(cohort), self.plan.images * self.plan.repeats)
         return super().to_learn_from(cohort.sample(size, random_state=self.plan.seed).sort_index(), recipes, columns)
+
+
+def _pool_note(cases: pd.DataFrame, n_rows: int, plan: Plan, recipe: Recipe) -> list[str]:
+    if recipe.modality == "histology" and n_rows > len(cases) == plan.images * plan.repeats:
+        return [f"Of the cohort's {n_rows:,} rows, {len(cases):,} were taken at random for the repeats to draw from."]
+    return []
 
 
 def _written(folder: Path, result: Reproduction, dataset: Dataset, content: dict[str, Any]) -> Reproduction:

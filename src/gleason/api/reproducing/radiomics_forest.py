@@ -21,7 +21,7 @@ from gleason.study.recipe import Recipe, Validation
 from gleason.study.results import Evaluation, summarise
 from gleason.study.splits import Split
 from gleason.study.targets import require_two_classes
-from gleason.study.verdict import cautions
+from gleason.study.verdict import cautions, with_interval
 
 NAME = "radiomics-forest"
 PUBLISHED = published(NAME)
@@ -75,7 +75,7 @@ def run(dataset: Dataset, plan: Plan) -> Findings:
                 notes.append("Under the paper's protocol no feature passed both tests, so all were kept.")
         held = _cross_validate(chosen, split, plan)
         forests[protocol] = summarise(FOREST, held[FOREST], split, (), plan.seed)
-        notes += [f"By {split}: {note[0].lower()}{note[1:]}" for note in held[FOREST].notes]
+        notes += [f"{note.removesuffix('.')} (by {split})." for note in held[FOREST].notes]
         answers = {name: _uncalibrated(each, classes) for name, each in held.items()}
         answers[f"{FOREST}, calibrated"] = forests[protocol].graded
         for name, graded in answers.items():
@@ -90,6 +90,9 @@ def run(dataset: Dataset, plan: Plan) -> Findings:
         for protocol, forest in forests.items()
     )
     summary = f"The calibrated forest: {strictest.verdict[0].lower()}{strictest.verdict[1:]}"
+    if len(forests) > 1:
+        balanced = with_interval(forests["paper"].metrics["balanced_accuracy"])
+        summary += f" Under the paper's protocol, balanced accuracy is {balanced}."
     page = partial(_page, table, features, forests, rule)
     return Findings(tables, splits.reset_index(drop=True), summary, cautions(strictest.metrics) + notes, page)
 
@@ -194,6 +197,7 @@ def _page(
     shown = list(first.reindex(VIOLINS).dropna()) or list(features["feature"][: len(VIOLINS)])
     return {
         "folds": {protocol: forest.graded["fold"].nunique() for protocol, forest in forests.items()},
+        "by_slice": "slice" in table.attrs.get("parts", ()),
         "rule": rule,
         "violins": figures.violins(table, shown, classes),
         "simplices": {protocol: calibration_simplices(forest) for protocol, forest in forests.items()},

@@ -38,6 +38,7 @@ REPEATS = 50
 FIGURES = ("sensitivity", "specificity", "f1", "accuracy", "accuracy_sd")
 C_RANGE = (0.01, 1000.0)
 RIVAL_GROUPS = ("shearlet_histogram", "schwartz", "zhou", "multiwavelet", "gabor", "hog")
+ONLY_BY_IMAGE = "Split by image alone: if a patient has several images, these figures can be far too high."
 
 _CHANNELS = {
     **{name: name.lower() for name in ("Red", "Green", "Blue", "Y", "Cb", "Cr", "Hue", "Saturation", "Value")},
@@ -175,7 +176,7 @@ def _facts(labels: np.ndarray, divisions: Sequence[Division], table: pd.DataFram
 def _notes(
     labels: np.ndarray, classes: Sequence[str], divisions: Mapping[str, Sequence[Division]], plan: Plan
 ) -> list[str]:
-    notes = []
+    notes = [] if "patient" in divisions else [ONLY_BY_IMAGE]
     for protocol, divided in divisions.items():
         where = f"of {plural(plan.repeats, 'split')} by {plan.protocols[protocol]}"
         unseen = [label for d in divided for label in np.setdiff1d(labels[d.part(TEST)], labels[d.part(TRAINING)])]
@@ -188,13 +189,10 @@ def _notes(
 
 def _summary(mkl: pd.Series, facts: Mapping[str, Mapping[str, Any]]) -> str:
     settings = {"paper": "under the paper's protocol", "patient": "on patients that it had not seen"}
-    found = [
-        f"{mkl[f'{protocol}_accuracy']:.1f}% {settings[protocol]} (always naming the commonest class gives "
-        f"{of['commonest']:.1f}%)"
-        for protocol, of in facts.items()
-    ]
+    found = " and ".join(f"{mkl[f'{protocol}_accuracy']:.1f}% {settings[protocol]}" for protocol in facts)
+    chances = " and ".join(f"{of['commonest']:.1f}%" for of in facts.values())
     return (
-        f"On this cohort, MKL's accuracy is {', and '.join(found)}. "
+        f"On this cohort, MKL's accuracy is {found}; always naming the commonest class gives {chances}. "
         f"The paper reports {mkl['published_accuracy']:.0f}% on its own images."
     )
 
@@ -210,7 +208,7 @@ def _page(dataset: Dataset, plan: Plan, tables: Mapping[str, pd.DataFrame], fact
     compared = pd.concat([tables["table4"], tables["table5"]]).drop_duplicates("method")
     return {
         "facts": facts,
-        "accuracies": reproduction_figures.accuracies(compared),
+        "accuracies": reproduction_figures.accuracies(compared, {name: of["commonest"] for name, of in facts.items()}),
         "histograms": reproduction_figures.colour_histograms(table, classes),
         "examples": [each for each in zip(classes, typical["case"], pictures, strict=True) if each[2]],
     }
