@@ -73,11 +73,6 @@ def refuse_swapped(image: Volume, mask: Volume, labels: np.ndarray) -> None:
         )
 
 
-def align_mask(mask: Volume, image: Volume) -> Volume:
-    """The one region of a mask as a boolean volume on the image's grid."""
-    return align(outline_of(mask, image), image).as_mask()
-
-
 def align(outline: Outline, image: Volume) -> Outline:
     """The outline on the image's grid, by nearest neighbour. Refused if most of it lies outside the image."""
     grid = outline.grid

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gleason.core.errors import InputError
-from gleason.mri.alignment import Outline, outline_of
+from gleason.mri.alignment import Outline
 from gleason.mri.families import SHAPE_FAMILIES, family
 from gleason.mri.families.lattice import Lattice
 from gleason.mri.families.region import Region
@@ -16,16 +16,12 @@ from gleason.mri.preprocessing import prepare
 from gleason.mri.volume import Volume
 
 
-def compute_features(image: Volume, mask: Volume, params: Params, refuse_one_bin: bool = False) -> np.ndarray:
-    """The values of `feature_names(params)`, NaN where undefined, for the one region of a binary mask.
-
-    Leave the mask on its own grid: it is aligned here, and resampling starts from its header. `params.setting.label`
-    plays no part. With `refuse_one_bin`, a varying region that `binWidth` turns into one grey level is an `InputError`.
-    """
-    return features_within(image, outline_of(mask, image), params, refuse_one_bin)
-
-
 def features_within(image: Volume, outline: Outline, params: Params, refuse_one_bin: bool = False) -> np.ndarray:
+    """The values of `params.names`, NaN where undefined.
+
+    Leave the outline on its mask's grid: it is aligned here, and resampling starts from that header. With
+    `refuse_one_bin`, a varying region that `binWidth` turns into one grey level is an `InputError`.
+    """
     shapes = {name: wanted for name, wanted in params.by_family.items() if name in SHAPE_FAMILIES}
     others = {name: wanted for name, wanted in params.by_family.items() if name not in shapes}
     settings = params.by_image_type if others else {}

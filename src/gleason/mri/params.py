@@ -1,8 +1,9 @@
 """A PyRadiomics parameter file, validated, and the feature names that follow from it."""
 
+import json
 import os
 from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -102,29 +103,31 @@ def read_params(given: ParamsLike = None) -> Params:
     """Validated parameters from a mapping or from a YAML or JSON file. None gives PyRadiomics' defaults."""
     if isinstance(given, Params):
         return given
-    if given is None:
-        return _defaults()
     if not isinstance(given, str | os.PathLike):
-        return Params.parse(given, "params")
+        try:
+            return _from_json(json.dumps(given, default=lambda numbers: numbers.tolist()))
+        except (AttributeError, TypeError):  # not plain values, so there is no key to remember them by
+            return Params.parse(given, "params")
+    try:
+        return _from_yaml(Path(given).read_bytes(), str(given))
+    except OSError as error:
+        raise InputError(f"{given} cannot be read: {error.strerror}.") from None
+
+
+# Validating takes as long as a lesion's features, and a cohort asks for the same parameters every time.
+@lru_cache(maxsize=16)
+def _from_json(text: str) -> Params:
+    return Params.parse(json.loads(text), "params")
+
+
+@lru_cache(maxsize=16)
+def _from_yaml(content: bytes, name: str) -> Params:
     import yaml
 
     try:
-        content = yaml.load(Path(given).read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    except OSError as error:
-        raise InputError(f"{given} cannot be read: {error.strerror}.") from None
+        return Params.parse(yaml.load(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), name)
     except yaml.YAMLError as error:
-        raise InputError(f"{given} is not valid YAML: {' '.join(str(error).split())}") from None
-    return Params.parse(content, str(given))
-
-
-def feature_names(params: ParamsLike = None) -> tuple[str, ...]:
-    """`<image>_<family>_<feature>` for every value, in order. They depend on the parameters alone."""
-    return read_params(params).names
-
-
-@cache
-def _defaults() -> Params:
-    return Params()
+        raise InputError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from None
 
 
 def _require_known(name: Any, known: Any, what: str) -> None:

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 import numpy as np
 from numba import njit
 
+from gleason.mri.families.diameters import diameters
 from gleason.mri.settings import Setting
 
 
@@ -30,23 +31,15 @@ class Solid:
 
     def diameter_mm(self, flat_axis: int | None = None) -> float:
         """The greatest distance between two mesh vertices; with an axis, between two at the same place along it."""
-        vertices, hidden = self._outermost
-        if flat_axis is None:
-            ends = vertices[hidden == 0]
-            planes = np.zeros(len(ends), np.int32)
-        else:
-            ends = vertices[hidden & (7 - (1 << flat_axis)) == 0]
-            ends = ends[ends[:, flat_axis].argsort()]
-            planes = ends[:, flat_axis].copy()
-        return _widest(np.ascontiguousarray(ends.T * (self.spacing_mm[:, None] / 2)), planes)
+        return self._diameters_mm[3 if flat_axis is None else flat_axis]
 
     @cached_property
     def _surface(self) -> tuple[np.ndarray, np.ndarray]:
         return _march(self.padded)
 
     @cached_property
-    def _outermost(self) -> tuple[np.ndarray, np.ndarray]:
-        return _outermost(self._surface[1], 2 * np.array(self.padded.shape))
+    def _diameters_mm(self) -> list[float]:
+        return diameters(self._surface[1], 2 * np.array(self.padded.shape), self.spacing_mm / 2).tolist()
 
 
 @cache
@@ -118,48 +111,6 @@ def _area_and_volume(
             volume += normal * spacing[i] * (cubes * a[i] + tally[patterns[t], i])
         area += cubes * np.sqrt(square)
     return area / 2, volume / 6
-
-
-@njit(cache=True, nogil=True)
-def _outermost(vertices: np.ndarray, extent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The vertices that may end a diameter, each with a bit set for every axis along which it lies between two others."""
-    hidden = np.zeros(len(vertices), np.uint8)
-    for axis in range(3):
-        j, k = (axis + 1) % 3, (axis + 2) % 3
-        # The cubes were visited in order, so the first and last vertex met on a line are its ends.
-        first_on, last_on = np.empty(extent[j] * extent[k], np.int32), np.empty(extent[j] * extent[k], np.int32)
-        for v in range(len(vertices)):
-            back = np.uint64(len(vertices) - 1 - v)
-            last_on[np.uint64(vertices[v, j] * extent[k] + vertices[v, k])] = v
-            first_on[np.uint64(vertices[back, j] * extent[k] + vertices[back, k])] = back
-        for v in range(len(vertices)):
-            line = np.uint64(vertices[v, j] * extent[k] + vertices[v, k])
-            hidden[v] |= ((first_on[line] != v) & (last_on[line] != v)) << axis
-    kept, count = np.empty_like(vertices), np.uint64(0)
-    for v in range(len(vertices)):
-        bits = hidden[count] = hidden[v]
-        for axis in range(3):
-            kept[count, axis] = vertices[v, axis]
-        count += np.uint64(bits & (bits - 1) == 0)
-    return kept[:count], hidden[:count]
-
-
-@njit(cache=True, nogil=True)
-def _widest(points: np.ndarray, planes: np.ndarray) -> float:
-    """The greatest distance between two of the points, shape (3, n), that share a plane. `planes` is sorted."""
-    start, widest = 0, np.zeros(len(planes))
-    for i in range(len(planes)):
-        if planes[i] != planes[start]:
-            start = i
-        z, y, x = points[0, i], points[1, i], points[2, i]
-        zs, ys, xs = points[0, start:i], points[1, start:i], points[2, start:i]
-        for j in range(len(zs)):  # a maximum per place, not a single one, so that the loop is vectorised
-            square = (zs[j] - z) * (zs[j] - z) + (ys[j] - y) * (ys[j] - y) + (xs[j] - x) * (xs[j] - x)
-            widest[j] = square if square > widest[j] else widest[j]
-    best = 0.0
-    for square in widest:
-        best = max(best, square)
-    return np.sqrt(best)
 
 
 @njit(cache=True, nogil=True)
