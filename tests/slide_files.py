@@ -1,8 +1,11 @@
 """Small slides in the formats that laboratories have."""
 
+from itertools import product
+
 import cv2
 import numpy as np
 import tifffile
+from PIL import Image
 
 
 def write_pyramid(path, pixels, mpp=1.0, levels=(1, 4), tile=256, **options):
@@ -11,7 +14,9 @@ def write_pyramid(path, pixels, mpp=1.0, levels=(1, 4), tile=256, **options):
     with tifffile.TiffWriter(path) as tiff:
         for downsample in levels:
             scale = {"resolution": (1e4 / mpp / downsample,) * 2, "resolutionunit": "CENTIMETER"} if mpp else {}
-            tiff.write(shrunk(pixels, downsample), tile=(tile, tile), subfiletype=int(downsample > 1), **scale | options)
+            tiff.write(
+                shrunk(pixels, downsample), tile=(tile, tile), subfiletype=int(downsample > 1), **scale | options
+            )
     return path
 
 
@@ -72,6 +77,53 @@ def corrupt(path, tiles):
     return path
 
 
-def mosaic(rows):
-    """Tiles side by side."""
-    return np.vstack([np.hstack(row) for row in rows])
+TILE_PX = 64
+RECIPE = {
+    "name": "dots",
+    "modality": "histology",
+    "input": {"mpp": 1.0, "tile_px": TILE_PX},
+    "features": {"colour": {"channels": ["red", "green", "blue"], "bins": 12}},
+    "learner": {"kind": "logistic", "C": [1.0]},
+    "validation": {"folds": 2},
+}
+LABELS = {"b": "benign", "3": "G3", "4": "G4", "5": "G5"}
+_NUCLEI = {"b": (160, 110, 180), "3": (160, 60, 130), "4": (110, 60, 180), "5": (110, 20, 130)}
+
+
+def patch(letter, rng):
+    """Synthetic tissue whose class shows in the colour of its nuclei; a dot is bare glass."""
+    rgb = np.full((TILE_PX, TILE_PX, 3), 245 if letter == "." else (230, 170, 205), np.uint8)
+    for x, y in rng.integers(0, TILE_PX, (0 if letter == "." else 30, 2)).tolist():
+        cv2.circle(rgb, (x, y), 3, _NUCLEI[letter], -1)
+    return cv2.GaussianBlur(rgb, (3, 3), 0.5)
+
+
+def mosaic(plan, seed=0):
+    """A patch for each letter of `plan`, in a row for each word."""
+    rng = np.random.default_rng(seed)
+    return np.vstack([np.hstack([patch(letter, rng) for letter in row]) for row in plan.split()])
+
+
+def write_tiles(folder, letters="b345", patients=3, tiles=4):
+    """A cohort of single patches."""
+    folder.mkdir(exist_ok=True)
+    rng, lines = np.random.default_rng(1), ["image,patient,label,mpp"]
+    for letter, patient, tile in product(letters, range(patients), range(tiles)):
+        Image.fromarray(patch(letter, rng)).save(folder / (name := f"{letter}-{patient}-{tile}.png"))
+        lines.append(f"{name},{letter}-{patient},{LABELS[letter]},1")
+    (folder / "manifest.csv").write_text("\n".join(lines))
+    return folder / "manifest.csv"
+
+
+def feature(geometry, name=None):
+    """As QuPath exports an annotation."""
+    properties = {"objectType": "annotation"} | ({"classification": {"name": name, "color": [0, 0, 0]}} if name else {})
+    return {"type": "Feature", "geometry": geometry, "properties": properties}
+
+
+def ring(left, top, right, bottom):
+    return [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]]
+
+
+def polygon(*rings):
+    return {"type": "Polygon", "coordinates": list(rings)}

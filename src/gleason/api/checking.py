@@ -122,14 +122,14 @@ def _remarks(modality: Modality | None, treat_as: TreatAs, case: Case) -> list[s
     if modality is None:
         return []
     if modality.recipe.modality == "histology":
-        from gleason.histology.modality import HistologyModality, header_of
+        from gleason.histology.modality import HistologyModality
+        from gleason.histology.slides.telling_apart import is_slide
 
         assert isinstance(modality, HistologyModality)
-        if treat_as == "slide" or (treat_as is None and modality.is_slide(header_of(case))):
-            from gleason.histology.slides.scanning import layout_of
+        if treat_as == "slide" or (treat_as is None and is_slide(case, modality)):
+            from gleason.histology.slides.scanning import check_slide
 
-            layout_of(case, modality)
-            return []
+            return check_slide(case, modality)
     return modality.check(case)
 
 

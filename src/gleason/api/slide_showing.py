@@ -47,7 +47,7 @@ def write_slide(
     notes.append(f"Scored by the rules for a {rules.specimen}.")
     layout = scan.layout
     view = SlideView(
-        name=case.id,
+        name=case.image.name if case.id.endswith(case.image.name) else case.id,
         width=layout.width,
         height=layout.height,
         mpp=layout.mpp,

@@ -14,6 +14,7 @@ import numpy as np
 from gleason.core.grades import BENIGN, CANCER, GROUPS, in_order
 from gleason.core.scoring import REPORTED_PATTERNS, Score, ScoringRules, score_areas
 from gleason.study.evidence import CELLS_PER_TILE, DRIFT, supported
+from gleason.study.metrics import SET_SEPARATOR
 
 NOT_GRADED = -1
 SMOOTHING_CELLS = 0.7
@@ -60,7 +61,7 @@ class Areas:
         return {
             "predicted": score.label,
             "grade_group": score.group if score.group in GROUPS else "",
-            "plausible": "|".join(in_order([score.group, *_likeliest(chances)])),
+            "plausible": SET_SEPARATOR.join(_plausible(chances, score.group)),
             "minor_pattern": score.minor,
             **{f"p_{group}": chance for group, chance in chances.items()},
             "cancer_mm2": cancer_mm2,
@@ -70,9 +71,12 @@ class Areas:
         }
 
 
-def _likeliest(chances: Mapping[str, float]) -> list[str]:
+def _plausible(chances: Mapping[str, float], found: str) -> list[str]:
+    """The group that was found, the likeliest others, and every grade group that lies between two of them."""
     ranked = sorted(chances, key=chances.__getitem__, reverse=True)
-    return ranked[: np.searchsorted(np.cumsum([chances[group] for group in ranked]), PLAUSIBLE_MASS) + 1]
+    kept = {found, *ranked[: np.searchsorted(np.cumsum([chances[group] for group in ranked]), PLAUSIBLE_MASS) + 1]}
+    groups = kept & set(GROUPS)
+    return in_order(kept | {group for group in GROUPS if groups and min(groups) < group < max(groups)})
 
 
 @dataclass(frozen=True)

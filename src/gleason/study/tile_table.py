@@ -1,4 +1,4 @@
-"""Slides in a table of features: a row for each tile, with all that is needed to learn from it and to score its slide."""
+"""Slides in a table of features: a row for each tile, with what is needed to learn from it and to score its slide."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -60,7 +60,7 @@ def each_slide(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
 
 
 def labelled_tiles(dataset: Dataset, split: Split, seed: int) -> pd.DataFrame:
-    """The rows to learn from, each with a label of its own: from annotations, or else inferred from its slide's score."""
+    """The rows to learn from, each with its own label: from annotations, or else inferred from its slide's score."""
     table = dataset.usable
     if table.empty:
         raise InputError(f"no case could be used. The first: {dataset.table['message'].iloc[0]}")

@@ -67,6 +67,13 @@ def label_tiles(annotation: Annotation, layout: Layout, grid: TileGrid) -> tuple
     return labels, remark
 
 
+def require_readable(path: Path, layout: Layout) -> None:
+    if path.suffix.lower() in OUTLINE_SUFFIXES:
+        read_outlines(path)
+    else:
+        _LabelMask(path, layout)
+
+
 def cell_shares(annotation: Annotation, layout: Layout, wanted: np.ndarray) -> tuple[Shares, str]:
     """For each label, the share of each `wanted` cell that bears it; and a remark."""
     if not annotation.path.is_file():
@@ -117,13 +124,8 @@ def _label_of(outline: Outline, annotation: Annotation) -> str:
 
 def _from_mask(annotation: Annotation, layout: Layout, wanted: np.ndarray) -> Shares:
     """The mask is laid over the slide pixel for pixel, or stretched where it is smaller. Its own scale is not used."""
-    mask, name = _LabelMask(annotation.path), annotation.path.name
+    mask, name = _LabelMask(annotation.path, layout), annotation.path.name
     zoom = mask.width / layout.width
-    if abs(mask.height - layout.height * zoom) > max(2, 0.005 * mask.height):
-        raise InputError(
-            f"{name} measures {mask.width:,} × {mask.height:,} pixels, and its slide {layout.width:,} × "
-            f"{layout.height:,}. Is it another slide's mask?"
-        )
     found: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(wanted.shape))
     for block in layout.blocks():
         if wanted[block.cells].any():
@@ -164,7 +166,7 @@ def _meanings(values: set[int], annotation: Annotation) -> dict[int, str]:
     if annotation.label == BENIGN:
         return RADBOUD
     raise InputError(
-        f"{name} marks no pattern; it holds {listed}. In Karolinska's masks 2 is cancer, and in Radboud's it is benign. "
+        f"{name} marks no pattern; it holds {listed}. In Karolinska's masks 2 is cancer; in Radboud's it is benign. "
         "Name the centre in a column `site`, or the value that has the row's label in a column `roi`."
     )
 
@@ -172,10 +174,15 @@ def _meanings(values: set[int], annotation: Annotation) -> dict[int, str]:
 class _LabelMask:
     """The first channel as it is stored: palette indices, not their colours, and never a reduced level's averages."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, layout: Layout) -> None:
         self.source = open_slide(path)
         header = read_header(path)
         self.width, self.height = header.width, header.height
+        if abs(self.height - layout.height * self.width / layout.width) > max(2, 0.005 * self.height):
+            raise InputError(
+                f"{path.name} measures {self.width:,} × {self.height:,} pixels, and its slide {layout.width:,} × "
+                f"{layout.height:,}. Is it another slide's mask?"
+            )
         if not isinstance(self.source, TiledTiff):
             if self.width * self.height > MAX_IMAGE_PIXELS:
                 raise InputError(f"{path.name} has over {MAX_IMAGE_PIXELS:,} pixels. Save it as a tiled TIFF.")

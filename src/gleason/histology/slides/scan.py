@@ -93,7 +93,7 @@ def _account(cover: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, dict[
     blurred = tiles[Outcome.BLUR] >= np.maximum(tiles[Outcome.GRADED], 1)
     causes = {
         "blur": blurred,
-        "graded": tiles[Outcome.GRADED] > 0,
+        "graded": (tiles[Outcome.GRADED] > 0) & (cover[..., TISSUE] >= MIN_CELL_TISSUE),
         "unreadable": tiles[Outcome.UNREADABLE] > 0,
         "ink": tiles[Outcome.INK] > 0,
         "other": np.ones_like(blurred),

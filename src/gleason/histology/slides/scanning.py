@@ -14,6 +14,8 @@ from gleason.core.case import Case, Description
 from gleason.core.errors import InputError
 from gleason.histology.images import MAX_IMAGE_PIXELS
 from gleason.histology.modality import SLIDE_TILE_PX, HistologyModality
+from gleason.histology.scale import upsampling_note
+from gleason.histology.slides.annotations import require_readable
 from gleason.histology.slides.block import UNREADABLE, BlockScan, Outcome, scan_block
 from gleason.histology.slides.layout import Block, Layout
 from gleason.histology.slides.opening import kept_open, open_slide
@@ -52,13 +54,21 @@ def scan_slides(
     next(results, None)  # ends the progress bar
 
 
-def layout_of(case: Case, modality: HistologyModality) -> tuple[Layout, bool]:
+def check_slide(case: Case, modality: HistologyModality) -> list[str]:
+    """Remarks, from headers alone. Raises `InputError` where the slide or its annotations cannot be used."""
+    layout, _ = _layout_of(case, modality)
+    if case.mask:
+        require_readable(case.mask, layout)
+    return [note] if (note := upsampling_note(1 / layout.step)) else []
+
+
+def _layout_of(case: Case, modality: HistologyModality) -> tuple[Layout, bool]:
     """The slide's layout, and whether its file streams. Raises `InputError` where it cannot be scanned."""
     require_files(case)
     if modality.input.mpp is None:
         raise InputError(
-            f"{case.image.name} is a slide, and the model has no scale, so the size of its tiles on a slide is "
-            "unknown. Train it with an `mpp` column or --mpp, or grade this image as one tile with --as tile."
+            f"{case.image.name} is a slide, and without a scale the size of a tile on it is unknown. "
+            "Give the micrometres per pixel in an `mpp` column or with --mpp, or take it as one tile with --as tile."
         )
     slide, tile_px = open_slide(case.image), modality.input.tile_px or SLIDE_TILE_PX
     return Layout.of(slide, case.image.name, case.mpp, modality.input.mpp, tile_px), slide.streams
@@ -66,7 +76,7 @@ def layout_of(case: Case, modality: HistologyModality) -> tuple[Layout, bool]:
 
 def _plan(modality: HistologyModality, cache: Cache | None, case: Case) -> list[_Task] | Description:
     try:
-        layout, streams = layout_of(case, modality)
+        layout, streams = _layout_of(case, modality)
         changed = last_change(case.image)
         key = case_key(case, modality) if cache else os.urandom(16).hex()
     except Exception as error:
