@@ -1,13 +1,15 @@
 """Reading an image file, however it was saved, as 8-bit RGB with its scale."""
 
+import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from gleason.core.errors import InputError
 
@@ -22,6 +24,11 @@ SLIDE_ONLY_SUFFIXES = (".mrxs", ".vms", ".vmu", ".dcm")
 
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PILLOW_FORMATS = ("PNG", "JPEG", "JPEG2000", "BMP", "GIF", "WEBP", "PPM")
+# By EXIF or TIFF orientation: whether to swap rows and columns, and then the steps down and across.
+_TURNS: dict[object, tuple[bool, int, int]] = {
+    **{1: (False, 1, 1), 2: (False, 1, -1), 3: (False, -1, -1), 4: (False, -1, 1)},
+    **{5: (True, 1, 1), 6: (True, 1, -1), 7: (True, -1, -1), 8: (True, -1, 1)},
+}
 
 
 @dataclass(frozen=True)
@@ -36,14 +43,10 @@ def read_header(path: Path) -> Header:
     """Size and scale, without decoding any pixel."""
     with _opened(path) as image:
         if isinstance(image, Image.Image):
-            return Header(*image.size, believable_mpp(25400 / dpi for dpi in image.info.get("dpi", ()) if dpi > 0))
+            return Header(*_size(image), believable_mpp(25400 / dpi for dpi in image.info.get("dpi", ()) if dpi > 0))
         from gleason.histology.tiff import stated_pixel_size_um
 
-        series = image.series[0]
-        page = series.keyframe
-        return Header(
-            page.imagewidth, page.imagelength, believable_mpp(stated_pixel_size_um(image)), series.is_pyramidal
-        )
+        return Header(*_size(image), believable_mpp(stated_pixel_size_um(image)), image.series[0].is_pyramidal)
 
 
 def believable_mpp(sides_um: Iterable[float]) -> float | None:
@@ -55,16 +58,18 @@ def believable_mpp(sides_um: Iterable[float]) -> float | None:
 
 
 def read_rgb(path: Path) -> np.ndarray:
-    """The whole image as (rows, columns, 3) uint8. Transparent areas are white."""
+    """The whole image as (rows, columns, 3) uint8, turned as a viewer shows it. Transparent areas are white."""
     with _opened(path) as image:
+        if prod(_size(image)) > MAX_IMAGE_PIXELS:
+            raise Image.DecompressionBombError
+        swap, down, across = _turn(image)
         if isinstance(image, Image.Image):
-            _require_few_pixels(*image.size)
-            return as_rgb(_pillow_channels(image, path))
-        from gleason.histology.tiff import read_channels
+            channels = _pillow_channels(image, path)
+        else:
+            from gleason.histology.tiff import read_channels
 
-        page = image.series[0].keyframe
-        _require_few_pixels(page.imagewidth, page.imagelength)
-        return as_rgb(read_channels(image))
+            channels = read_channels(image)
+        return as_rgb((channels.swapaxes(0, 1) if swap else channels)[::down, ::across])
 
 
 def as_rgb(channels: np.ndarray, bits: int | None = None) -> np.ndarray:
@@ -105,9 +110,24 @@ def _pillow_channels(image: Image.Image, path: Path) -> np.ndarray:
     return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
 
 
-def _require_few_pixels(width: int, height: int) -> None:
-    if width * height > MAX_IMAGE_PIXELS:
-        raise Image.DecompressionBombError
+def _turn(image: "Image.Image | TiffFile") -> tuple[bool, int, int]:
+    orientation = 1
+    if isinstance(image, Image.Image):
+        with suppress(Exception):  # damaged EXIF costs no picture
+            # PNG's own `getexif` would decode the pixels.
+            orientation = Image.Image.getexif(image)[ExifTags.Base.Orientation]
+    elif not image.pages.first.is_tiled:  # slide viewers, and so annotations, take a tiled file as it is stored
+        orientation = image.pages.first.tags.valueof("Orientation")
+    return _TURNS.get(orientation, _TURNS[1])
+
+
+def _size(image: "Image.Image | TiffFile") -> tuple[int, int]:
+    """Width and height, once turned."""
+    if isinstance(image, Image.Image):
+        width, height = image.size
+    else:
+        width, height = image.series[0].keyframe.imagewidth, image.series[0].keyframe.imagelength
+    return (height, width) if _turn(image)[0] else (width, height)
 
 
 @contextmanager
@@ -128,7 +148,10 @@ def _opened(path: Path) -> Iterator["Image.Image | TiffFile"]:
                     raise ValueError("it is truncated: its directory of images is missing")
                 yield tiff
         else:
-            with Image.open(path, formats=_PILLOW_FORMATS) as image:
+            # Pillow warns of sizes below our own limit.
+            with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+                image = Image.open(path, formats=_PILLOW_FORMATS)
+            with image:
                 yield image
     except UnidentifiedImageError:
         found = "is empty" if path.stat().st_size == 0 else "is damaged or is no image"

@@ -40,7 +40,10 @@ class NucleiArea(FeatureGroup):
     def draw(self, tile: Tile) -> list[Picture]:
         labels, colours = self._segment(tile.rgb)
         white_or_black = np.uint8(255) * self._is_blue(colours)[:, None].repeat(3, axis=1)
-        return [Picture(colours[labels], "Mean-shift regions"), Picture(white_or_black[labels], "Nuclei by the hue rule")]
+        return [
+            Picture(colours[labels], "Mean-shift regions"),
+            Picture(white_or_black[labels], "Nuclei by the hue rule"),
+        ]
 
     def _segment(self, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return segment(rgb, self.spatial_radius_px, self.colour_radius, self.smallest_region_px)

@@ -41,7 +41,9 @@ class Multiwavelet(FeatureGroup):
 
     def measure(self, tile: Tile) -> np.ndarray:
         levels = multiwavelet_transform(tile.shared(grey_of), self.levels)
-        return np.ravel([_energy_and_entropy(levels[level - 1][down, across]) for level, down, across in self._subbands()])
+        return np.ravel(
+            [_energy_and_entropy(levels[level - 1][down, across]) for level, down, across in self._subbands()]
+        )
 
     def _subbands(self) -> list[tuple[int, int, int]]:
         """All but the low-pass ones that the next level splits."""

@@ -56,6 +56,8 @@ def interpreted(pixels: np.ndarray, page: TiffPage) -> np.ndarray:
         return cv2.cvtColor(pixels[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB)
     if photometric not in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE):
         raise ValueError(f"its colours are stored as {getattr(photometric, 'name', photometric)}; save it as RGB")
+    if photometric == PHOTOMETRIC.MINISWHITE and pixels.shape[2] == 1 and pixels.dtype.kind in "ub":
+        return ~pixels
     if EXTRASAMPLE.ASSOCALPHA in page.extrasamples and pixels.dtype == np.uint8:
         # The colours are already multiplied by their opacity: only the white behind them is left to add.
         return np.minimum(pixels[..., :-1], pixels[..., -1:]) + ~pixels[..., -1:]
