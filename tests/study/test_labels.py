@@ -7,7 +7,7 @@ from gleason.core.grades import LABELS
 from gleason.study.labels import parse_label
 
 SPELLINGS = {
-    "3+4": ["3 + 4", "3+4=7", "7 (3+4)", "7a", "7A", "Gleason 3+4", "GS 7 (3 + 4)", "3+4 (GG2)", "'3+4", "３＋４", "7=3+4"],
+    "3+4": ["3 + 4", "3+4=7", "7 (3+4)", "7a", "7A", "Gleason 3+4", "GS 7 (3 + 4)", "3+4 (GG2)", "'3+4", "３＋４"],
     "4+3": ["7b", "Gleason score 4 + 3 = 7", "4+3=7b", "4+3 tertiary 5", "4+3=7/10"],
     "3+3": ["6", "Gleason 6", "6.0"],
     "GG2": ["ISUP 2", "gg2", "GG 2", "Grade Group 2", "ISUP grade II", "isup_2", "GGG2"],

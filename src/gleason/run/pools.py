@@ -83,6 +83,7 @@ def _serve(parent: int) -> None:
 
 
 _kept = threading.local()
+atexit.register(vars(_kept).clear)  # collected any later, loky's executor prints a traceback
 
 
 def local_pool(least: int, most: int) -> LocalPool:
