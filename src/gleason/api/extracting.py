@@ -6,7 +6,7 @@ import pandas as pd
 
 from gleason.api.describing import Describer, TreatAs
 from gleason.api.destinations import require_writable
-from gleason.api.modalities import ParamsSource, RecipeSource, kind_of_input, recipe_for
+from gleason.api.modalities import ParamsSource, RecipeSource, kind_of_input, modality_of, recipe_for
 from gleason.api.preparing import require_choice
 from gleason.core.errors import InputError
 from gleason.run.options import RunOptions
@@ -52,7 +52,10 @@ def extract(
         raise InputError(f"{rows.attrs['source']} has no column 'image', so there is nothing to take features from.")
     require_sound(rows)
     describer = Describer(RunOptions(jobs, scheduler, cache, quiet), own_groups, treat_as)
-    table = describer.extract(rows, describer.settle(rows, recipe_for(rows, recipe, params)))
+    table = describer.extract(rows, settled := describer.settle(rows, recipe_for(rows, recipe, params)))
+    if not (table["status"] == "ok").any():  # the columns depend on the settings alone
+        lacking = [name for name in modality_of(settled, own_groups).names if name not in table]
+        table = table.reindex(columns=[*table.columns, *lacking])
     if out is not None:
         write_features(table, out)
     return table

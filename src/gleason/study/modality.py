@@ -15,6 +15,8 @@ OwnGroups = Mapping[str, Callable[[Any, Any], Mapping[str, float]]]
 class Modality(ABC):
     """Built from a recipe, whose `input` and `features` it validates at once. It is sent to workers by pickle."""
 
+    names: tuple[str, ...] = ()  # the feature columns that follow from the recipe
+
     def __init__(self, recipe: Recipe, own_groups: OwnGroups | None = None) -> None:
         self.recipe = recipe
         self.own_groups = dict(own_groups or {})
