@@ -43,12 +43,12 @@ def coarser(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 EFFECTS: dict[str, Effect] = {
-    "none": lambda image, mask, random: image,
-    "20% darker": lambda image, mask, random: 0.8 * image,
-    "40% more varied": lambda image, mask, random: stretched(image, mask, 1.4),
-    "coarser": lambda image, mask, random: coarser(image, mask),
+    "none": lambda image, *_: image,
+    "20% darker": lambda image, *_: 0.8 * image,
+    "40% more varied": lambda image, mask, _: stretched(image, mask, 1.4),
+    "coarser": lambda image, mask, _: coarser(image, mask),
     "speckled": lambda image, mask, random: image + 0.35 * image[mask].std() * random.standard_normal(image.shape),
-    "dark foci": lambda image, mask, random: image * np.where(smooth_noise(random, image.shape, 2) > 1.2, 0.55, 1),
+    "dark foci": lambda image, _, random: image * np.where(smooth_noise(random, image.shape, 2) > 1.2, 0.55, 1),
 }
 
 

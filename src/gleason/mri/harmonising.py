@@ -13,7 +13,7 @@ SURROUNDINGS_MM = 20.0
 # Normalised images share ADC's range in µm²/s, so that one bin width suits both.
 TYPICAL = 1000.0
 PER_DEVIATION = 250.0
-_DECILES_IN_DEVIATIONS = 2.563  # from the 10th to the 90th percentile of a normal distribution
+_DECILES_IN_DEVIATIONS = 2.5631031  # from the 10th to the 90th percentile of a normal distribution
 _THICKER = 1.25
 
 

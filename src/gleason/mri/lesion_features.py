@@ -27,6 +27,7 @@ def radiomics(
     """
     params = read_params(params)
     volume = _volume(image, "the image")
+    params = params.in_plane if volume.planar else params
     outline = _outline(mask, volume, params.setting.label if label is None else label)
     return dict(zip(params.names, features_within(volume, outline, params).tolist(), strict=True))
 

@@ -16,6 +16,7 @@ from gleason.mri.volume import Volume
 from gleason.study.headers import sequence_of
 
 MIN_VOXELS_TO_SPAN_A_BIN = 16  # fewer may lie within one bin by chance, whatever their units
+MIN_RESAMPLED_MM2 = 4.0  # a smaller outline can fall between the pixels of the new grid
 
 Text = Annotated[str, BeforeValidator(lambda given: str(given) if isinstance(given, int | float) else given)]
 
@@ -43,8 +44,12 @@ class SequenceGroup(Settings):
 
     def measure(self, image: Volume, outline: Outline, whole_lesion: bool = True) -> np.ndarray:
         """The features. A lesion that the bin width flattens to one grey level is refused where units can be why."""
-        large = whole_lesion and np.count_nonzero(outline.inside) >= MIN_VOXELS_TO_SPAN_A_BIN
-        return features_within(image, outline, self.params, refuse_one_bin=large and not self.harmonise)
+        params, voxels = self.params, np.count_nonzero(outline.inside)
+        if not self.harmonise:
+            return features_within(image, outline, params, whole_lesion and voxels >= MIN_VOXELS_TO_SPAN_A_BIN)
+        if voxels * image.spacing[0] * image.spacing[1] < MIN_RESAMPLED_MM2:
+            params = params.model_copy(update={"setting": params.setting.model_copy(update={"interpolator": None})})
+        return features_within(image, outline, params)
 
 
 def group_name(name: str, sequence: str) -> str:

@@ -13,10 +13,10 @@ features:
         binWidth: 25
 selection:
   - kind: uncorrelated
-    threshold: 0.95
+    threshold: 0.9
 learner:
-  kind: logistic
-  C: [0.003, 0.01, 0.03, 0.1, 0.3]
+  kind: rank-logistic
+  C: [0.003, 0.01, 0.03, 0.1, 0.3, 1]
 fitting:
   inner_folds: 5
 validation:
