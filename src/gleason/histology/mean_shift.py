@@ -22,7 +22,7 @@ f32, u32 = np.float32, np.uint32  # unsigned indices spare Numba the test for ne
 
 # Pixels climb side by side. In one record, the compiler sees that the arrays do not overlap and vectorises over them.
 _LANES = 128
-_REAL_FIELDS = "x y l u v near_l near_u near_v sum_x sum_y sum_l sum_u sum_v count moved".split()
+_REAL_FIELDS = [*"xyluv", *(f"near_{axis}" for axis in "luv"), *(f"sum_{axis}" for axis in "xyluv"), "count", "moved"]
 _CLIMBERS = np.dtype(
     [(name, f32, _LANES) for name in _REAL_FIELDS] + [(name, u32, _LANES) for name in ("cell", "pixel", "steps")]
 )
