@@ -9,11 +9,12 @@ from typing import Any
 import pandas as pd
 
 from gleason.core.errors import InputError
+from gleason.core.yaml_files import read_yaml
 from gleason.study.cohort import cases
 from gleason.study.folders import VOLUME_SUFFIXES
 from gleason.study.headers import image_columns
 from gleason.study.modality import Modality, OwnGroups
-from gleason.study.recipe import Recipe, read_recipe, read_yaml
+from gleason.study.recipe import Recipe, read_recipe
 
 MODALITIES = {
     "histology": "gleason.histology.modality:HistologyModality",

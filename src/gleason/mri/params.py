@@ -9,21 +9,30 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from gleason.core.errors import InputError, suggest
+from gleason.core.errors import suggest
 from gleason.core.settings import Settings
 from gleason.mri.families import DEFAULT_FAMILIES, FAMILIES, SHAPE_FAMILIES, family
 from gleason.mri.filters import FILTERS, image_names
 from gleason.mri.settings import ImageSetting, Setting
 
 _SECTIONS = ("setting", "imageType", "featureClass")
-_NOT_SUPPORTED = ("LBP2D", "LBP3D", "voxelSetting")
+_NOT_SUPPORTED = ("LBP", "lbp", "voxelSetting", "kernelRadius", "maskedKernel", "initValue", "voxelBatch")  # prefixes
+_RETIRED = {  # PyRadiomics takes these names and computes nothing for them
+    "glcm feature": {
+        "Dissimilarity": "DifferenceAverage",
+        "Homogeneity1": "Id",
+        "Homogeneity2": "Idm",
+        "SumVariance": "ClusterTendency",
+    },
+    "gldm feature": {"GrayLevelNonUniformityNormalized": "firstorder's Uniformity", "DependencePercentage": "1"},
+}
 
 
 class Params(Settings):
     """The three sections of a parameter file. Settings may also stand at the top: `{"binWidth": 10}`."""
 
     setting: Setting = Field(default_factory=Setting)
-    imageType: dict[str, dict[str, Any]] = {"Original": {}}  # each with the settings that it overrides
+    imageType: dict[str, dict[str, Any]] = Field({"Original": {}})  # each with the settings that it overrides
     featureClass: dict[str, tuple[str, ...]] = dict.fromkeys(DEFAULT_FAMILIES, ())  # no names means all
 
     @model_validator(mode="before")
@@ -34,6 +43,8 @@ class Params(Settings):
         loose = {name: value for name, value in given.items() if name not in _SECTIONS}
         for name in loose:
             _require_known(name, [*_SECTIONS, *Setting.model_fields], "setting")
+        for name in given["setting"] if isinstance(given.get("setting"), Mapping) else ():
+            _require_known(name, Setting.model_fields, "setting")
         sections = {name: given[name] for name in _SECTIONS if given.get(name) not in (None, {})}
         if loose and isinstance(nested := sections.get("setting", {}), Mapping):
             if twice := sorted(loose.keys() & nested.keys()):
@@ -91,6 +102,11 @@ class Params(Settings):
         images = [image for kind, setting in self.by_image_type.items() for image in image_names(kind, setting)]
         return (*of("original", True), *(name for image in images for name in of(image, False)))
 
+    @cached_property
+    def in_plane(self) -> Self:
+        """These parameters for a 2D image."""
+        return self.model_copy(update={"setting": self.setting.model_copy(update={"force2D": True})})
+
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """Validated anew, since a plain copy would keep the cached properties of the original."""
         return self.model_validate({name: getattr(self, name) for name in _SECTIONS} | dict(update or {}))
@@ -103,35 +119,27 @@ def read_params(given: ParamsLike = None) -> Params:
     """Validated parameters from a mapping or from a YAML or JSON file. None gives PyRadiomics' defaults."""
     if isinstance(given, Params):
         return given
-    if not isinstance(given, str | os.PathLike):
-        try:
-            return _from_json(json.dumps(given, default=lambda numbers: numbers.tolist()))
-        except (AttributeError, TypeError):  # not plain values, so there is no key to remember them by
-            return Params.parse(given, "params")
+    where = "params"
+    if isinstance(given, str | os.PathLike):
+        from gleason.core.yaml_files import read_yaml
+
+        given, where = read_yaml(Path(given)), Path(given).name
     try:
-        return _from_yaml(Path(given).read_bytes(), str(given))
-    except OSError as error:
-        raise InputError(f"{given} cannot be read: {error.strerror}.") from None
+        text = json.dumps(given, default=lambda numbers: numbers.tolist())
+    except (AttributeError, TypeError, ValueError):  # not plain values, so there is no key to remember them by
+        return Params.parse(given, where)
+    return _validated(text, where)
 
 
-# Validating takes as long as a lesion's features, and a cohort asks for the same parameters every time.
-@lru_cache(maxsize=16)
-def _from_json(text: str) -> Params:
-    return Params.parse(json.loads(text), "params")
-
-
-@lru_cache(maxsize=16)
-def _from_yaml(content: bytes, name: str) -> Params:
-    import yaml
-
-    try:
-        return Params.parse(yaml.load(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), name)
-    except yaml.YAMLError as error:
-        raise InputError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from None
+@lru_cache(maxsize=16)  # validating takes as long as a lesion's features
+def _validated(text: str, where: str) -> Params:
+    return Params.parse(json.loads(text), where)
 
 
 def _require_known(name: Any, known: Any, what: str) -> None:
-    if name in _NOT_SUPPORTED:
+    if str(name).startswith(_NOT_SUPPORTED):
         raise ValueError(f"'{name}' is not supported. Remove it.")
+    if twin := _RETIRED.get(what, {}).get(name):
+        raise ValueError(f"the {what} '{name}' is retired, since it always equals {twin}. Remove it.")
     if name not in known:
         raise ValueError(f"unknown {what} '{name}'. {suggest(str(name), known)}")

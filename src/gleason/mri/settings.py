@@ -17,6 +17,7 @@ from gleason.core.settings import Settings
 from gleason.mri.conventions import CONVENTIONS, Convention
 
 MAX_GREY_LEVELS = 4096
+MAX_REGION_VOXELS = 2**26  # in the box around it, before and after resampling
 MAX_DISTANCE = 16
 MAX_WAVELET_LEVEL = 8
 
@@ -63,7 +64,7 @@ class ImageSetting(Settings):
 class Setting(ImageSetting):
     convention: Literal["pyradiomics", "ibsi"] = "pyradiomics"
     label: PositiveInt | None = None
-    label_channel: Literal[0] = 0
+    label_channel: int = 0
     minimumROIDimensions: Annotated[int, Field(ge=1, le=3)] | None = None
     minimumROISize: PositiveInt | None = None
     normalize: bool = False
@@ -89,6 +90,13 @@ class Setting(ImageSetting):
         if given in range(1, len(INTERPOLATORS) + 1):
             return INTERPOLATORS[int(given) - 1]
         raise ValueError(f"unknown interpolator '{given}'. {suggest(str(given), INTERPOLATORS)}")
+
+    @field_validator("label_channel")
+    @classmethod
+    def _first_layer(cls, channel: int) -> int:
+        if channel:
+            raise ValueError("only 0 is supported. Pick a Slicer segment by its name, in whichever layer it lies.")
+        return channel
 
     @model_validator(mode="after")
     def _outliers_need_normalising(self) -> Self:

@@ -1,20 +1,17 @@
 """A recipe names feature groups, a learner and their settings. The built-in ones are files like any other."""
 
-from collections.abc import Hashable
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from gleason.core.errors import InputError, suggest
 from gleason.core.settings import Settings, build
+from gleason.core.yaml_files import read_yaml
 from gleason.learn.base import Learner, Selector
 from gleason.learn.catalogue import LEARNERS, SELECTORS
 from gleason.learn.pipeline import Fitting
-
-MAX_YAML_BYTES = 1_000_000
 
 GroupName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*$")]
 Section = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
@@ -65,42 +62,3 @@ def read_recipe(source: str | Path | Recipe) -> Recipe:
     for name, rival in recipe.rivals.items():
         build(LEARNERS, rival, f"recipe {recipe.name}, rival {name}")
     return recipe
-
-
-class _StrictLoader(yaml.SafeLoader):
-    """Refuses a setting given twice, where PyYAML would silently keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    """The settings in a YAML file."""
-    try:
-        if path.stat().st_size > MAX_YAML_BYTES:
-            raise ValueError(f"it is over {MAX_YAML_BYTES:,} bytes, so it is no settings file.")
-        with path.open("rb") as stream:
-            settings = yaml.load(stream, _StrictLoader)
-    except yaml.MarkedYAMLError as error:
-        raise InputError(_why_no_yaml(path, error)) from None
-    except (OSError, ValueError, yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path.name} cannot be read as YAML in UTF-8: {' '.join(str(error).split())}") from None
-    if not isinstance(settings, dict):
-        raise InputError(f"{path.name} must hold lines of the form 'name: value'.")
-    return settings
-
-
-def _why_no_yaml(path: Path, error: yaml.MarkedYAMLError) -> str:
-    """Names what an editor does not show."""
-    lines = [mark.line for mark in (error.context_mark, error.problem_mark) if mark] or [0]
-    suspect = b"".join(path.read_bytes().splitlines()[min(lines) : max(lines) + 1])
-    unseen = {b"\t": "a tab", "\xa0".encode(): "a no-break space"}
-    remedy = "".join(f" Replace {name} there with plain spaces." for mark, name in unseen.items() if mark in suspect)
-    where = " to ".join(str(line + 1) for line in sorted(set(lines)))
-    return f"{path.name} cannot be read as YAML, at line {where}: {error.problem}.{remedy}"
