@@ -15,7 +15,7 @@ def features(image, mask, params):
     params.setdefault("featureClass", dict.fromkeys(DEFAULT_CLASSES))  # left out, it would add shape2D
     try:
         found = RadiomicsFeatureExtractor(params).execute(image, mask)
-    except ValueError:
+    except (ValueError, RuntimeError):  # it refuses a region that is too small, or has no pair at the distance
         return None
     return {name: float(value.real) for name, value in found.items()}
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import os
 import subprocess
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from gleason.mri import radiomics
 
 pytestmark = pytest.mark.slow
 
+EVERY_LESION = "GLEASON_EVERY_LESION" in os.environ  # for the parameter files too, which takes minutes
 FILTERS = {name: {} for name in ("Wavelet", "Square", "SquareRoot", "Logarithm", "Exponential", "Gradient")}
 SETTINGS = [
     {},
@@ -39,7 +41,7 @@ RARER_SETTINGS = [
 
 @pytest.fixture(scope="module")
 def compare(peer_python):
-    def run(jobs, ignore=()):
+    def run(jobs, excused=lambda *_: False):
         jobs = [(str(image), str(mask), params) for image, mask, params in jobs]
         command = [peer_python("pyradiomics"), Path(__file__).parents[1] / "pyradiomics_oracle.py"]
         answers = json.loads(subprocess.check_output(command, input=json.dumps(jobs), text=True))
@@ -51,7 +53,7 @@ def compare(peer_python):
             assert list(found) == list(expected), job
             compared += 1
             for name, value in expected.items():
-                if math.isnan(value) or name.endswith(ignore):
+                if math.isnan(value) or excused(name, found[name], expected):
                     continue
                 # The floor is for true zeros, which PyRadiomics gives as the square root of a rounding error.
                 if not math.isclose(found[name], value, rel_tol=1e-6, abs_tol=1e-7 if abs(value) < 1e-7 else 0):
@@ -83,25 +85,27 @@ def test_reference_cases_under_each_setting(compare, cases):
     )
 
 
-def test_real_prostate_lesions(compare, data):
+@pytest.fixture(scope="module")
+def lesions(data):
     folder = data / "mri/prostatex"
     with (folder / "outlines.csv").open() as manifest:
-        rows = list(csv.DictReader(manifest))
-    jobs = []
-    for row in rows:
-        image, mask = folder / row["image"], folder / row["mask"]
-        label = int(sitk.GetArrayFromImage(sitk.ReadImage(mask)).max())
-        jobs += [(image, mask, {"setting": setting | {"label": label}}) for setting in SETTINGS]
-    compare(jobs)
+        paths = [(folder / row["image"], folder / row["mask"]) for row in csv.DictReader(manifest)]
+    return [(image, mask, int(sitk.GetArrayFromImage(sitk.ReadImage(mask)).max())) for image, mask in paths]
+
+
+def test_real_prostate_lesions(compare, lesions):
+    compare(
+        (image, mask, {"setting": setting | {"label": label}}) for image, mask, label in lesions for setting in SETTINGS
+    )
 
 
 @pytest.mark.parametrize("name", ["Params", "exampleMR_3mm", "exampleMR_NoResampling", "MR_2D_extraction"])
-def test_users_parameter_files(compare, cases, data, tmp_path, name):
+def test_users_parameter_files(compare, cases, lesions, data, tmp_path, name):
     params = yaml.safe_load((data / f"reference/pyradiomics/params/{name}.yaml").read_text())
     jobs = []
-    for image, mask, label in (cases["brain1"], cases["prostate"]):
+    for image, mask, label in (cases["brain1"], cases["prostate"], *lesions[:: 1 if EVERY_LESION else 12]):
         if "shape2D" in params["featureClass"]:
-            mask = largest_slice(mask, tmp_path / f"{label}.nrrd")
+            mask = largest_slice(mask, tmp_path / f"{len(jobs)}.nrrd")
         jobs.append((image, mask, params | {"setting": params["setting"] | {"label": label}}))
     compare(jobs)
 
@@ -116,6 +120,16 @@ def largest_slice(mask, path):
     return path
 
 
+def test_masks_on_other_grids(compare, cases, data, tmp_path):
+    """The T2 outline on the ADC map, and a mask that is cropped and flipped."""
+    t2, lesion, label = cases["prostate"]
+    series = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(data / "mri/dicom-prostatex/adc"))
+    sitk.WriteImage(sitk.ReadImage(series), adc := tmp_path / "adc.nrrd")
+    sitk.WriteImage(sitk.ReadImage(lesion)[301:100:-1, 90:300, 1:], cropped := tmp_path / "cropped.nrrd")
+    pairs = [(adc, lesion), (t2, cropped)]
+    compare((*pair, {"setting": setting | {"label": label}}) for pair in pairs for setting in SETTINGS)
+
+
 def test_every_image_type(compare, cases):
     image, mask, _ = cases["breast1"]
     own = {"LoG": {"sigma": [1, 2.5], "binWidth": 4}, "Gradient": {"gradientUseSpacing": False, "binCount": 12}}
@@ -123,7 +137,11 @@ def test_every_image_type(compare, cases):
     compare(
         [
             (image, mask, {"imageType": FILTERS | {"LoG": {"sigma": [3.0]}}, "setting": {"binWidth": 5}}),
-            (image, mask, {"imageType": FILTERS | own, "setting": {"preCrop": True, "normalize": True, "binCount": 20}}),
+            (
+                image,
+                mask,
+                {"imageType": FILTERS | own, "setting": {"preCrop": True, "normalize": True, "binCount": 20}},
+            ),
             *((image, mask, {"imageType": {"Wavelet": wavelet}, "setting": {"binWidth": 5}}) for wavelet in wavelets),
         ]
     )
@@ -148,7 +166,16 @@ def test_ragged_flat_thin_and_tiny_regions(compare, tmp_path):
         if mask.sum() > 1:
             paths = written(tmp_path, number, image, mask, rng.uniform(0.4, 2, 3).tolist())
             jobs.append((*paths, {"setting": setting}))
-    compare(jobs)
+    dropped_a_direction = []
+
+    def excused(name, found, expected):
+        if name.endswith("MCC") and expected[name] > found + 1e-6:  # it drops a direction whose 0 rounds to -10⁻¹⁷
+            dropped_a_direction.append(found)
+            return True
+        return "glcm" in name and math.isnan(found) and math.isnan(expected["original_glcm_Contrast"])  # no pair
+
+    compare(jobs, excused)
+    assert len(dropped_a_direction) <= 4
 
 
 def test_two_dimensional_images(compare, tmp_path):
@@ -156,5 +183,5 @@ def test_two_dimensional_images(compare, tmp_path):
     image = (gaussian_filter(rng.normal(size=(41, 50)), 1.5) * 500 + 300).astype(np.int16)
     paths = written(tmp_path, 0, image, np.pad(rng.random((21, 30)) < 0.7, 10), (0.6, 0.8))
     families = dict.fromkeys(["shape2D", "firstorder", "glcm", "glrlm", "ngtdm"])
-    params = {"featureClass": families, "imageType": {"Original": {}, "LoG": {"sigma": [2.0]}, "Gradient": {}}}
-    compare((*paths, params | {"setting": {"force2D": True, "resampledPixelSpacing": to}}) for to in (None, [1, 1]))
+    params = {"featureClass": families, "imageType": {"Original": {}, "LoG": {"sigma": [2.0]}} | FILTERS}
+    compare((*paths, params | {"setting": {"resampledPixelSpacing": to}}) for to in (None, [1, 1]))

@@ -45,7 +45,7 @@ def outline_of(mask: Volume, image: Volume, label: float | None = None) -> Outli
         raise InputError(f"{mask.name} is empty: every voxel is 0. Was the outline saved?")
     sole = found.min() == found.max()
     if sole and label in (None, found[0]) and values.dtype.kind != "f":
-        return Outline(mask, box, marked)
+        return Outline(mask, box, np.ascontiguousarray(marked))
     labels = found[:1] if sole else np.unique(found)
     refuse_swapped(image, mask, labels)
     if label is None:

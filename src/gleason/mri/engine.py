@@ -55,6 +55,6 @@ def _refuse_one_bin(region: Region, image_name: str) -> None:
     low, high, width = region.values.min(), region.values.max(), region.setting.binWidth
     if region.setting.binCount is None and 0 < high - low < width:
         raise InputError(
-            f"{image_name}: the lesion's intensities ({low:g} to {high:g}) span less than one bin of binWidth {width:g}. "
-            "Check their units, and use a smaller binWidth, or binCount."
+            f"{image_name}: the lesion's intensities ({low:g} to {high:g}) span less than one bin of "
+            f"binWidth {width:g}. Check their units, and use a smaller binWidth, or binCount."
         )

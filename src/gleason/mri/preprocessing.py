@@ -8,7 +8,7 @@ import numpy as np
 from gleason.core.errors import InputError
 from gleason.mri.alignment import Outline, align
 from gleason.mri.resampling import interpolate, new_grid, source_box
-from gleason.mri.settings import Setting
+from gleason.mri.settings import MAX_REGION_VOXELS, Setting
 from gleason.mri.volume import Volume, grown, shifted
 
 _VOXELS_AT_ONCE = 2**16
@@ -20,6 +20,7 @@ def prepare(image: Volume, outline: Outline, setting: Setting, filtered: bool) -
     Only if it is to be `filtered` does the image matter beyond the outline.
     """
     whole, aligned = image, align(outline, image)
+    _require_workable(aligned, outline.grid.name)
     _require_finite(image, aligned)
     resamples = setting.resampledPixelSpacing is not None and setting.interpolator is not None
     if resamples and (resampled := new_grid(image, outline, aligned, setting)):
@@ -43,6 +44,14 @@ def prepare(image: Volume, outline: Outline, setting: Setting, filtered: bool) -
     if setting.rules.whole_outline:
         return image, kept, outline.inside
     return image, kept, np.ascontiguousarray(outline.inside[shifted(kept.box, outline.box, -1)])
+
+
+def _require_workable(outline: Outline, name: str) -> None:
+    if outline.inside.size > MAX_REGION_VOXELS:
+        raise InputError(
+            f"{name}: the box around the region has {outline.inside.size:,} voxels, above the limit of "
+            f"{MAX_REGION_VOXELS:,}. Is it the right mask, and free of stray voxels?"
+        )
 
 
 def _require_finite(image: Volume, outline: Outline) -> None:

@@ -6,10 +6,9 @@ import numpy as np
 
 from gleason.core.errors import InputError
 from gleason.mri.alignment import Outline, corners_on, outline_on, reaches_outside, resample_outline
-from gleason.mri.settings import Setting
+from gleason.mri.settings import MAX_REGION_VOXELS, Setting
 from gleason.mri.volume import Box, Volume, grown
 
-MAX_RESAMPLED_VOXELS = 2**26
 _SPLINE_REACH = 26  # a cubic spline's coefficients feel a voxel this far off by 0.268²⁶, or 10⁻¹⁵
 
 
@@ -36,10 +35,10 @@ def new_grid(image: Volume, drawn: Outline, aligned: Outline, setting: Setting) 
     lag, margin = (zero, setting.padDistance + np.ceil(ratio)) if centred else (0, setting.padDistance)
     first = np.maximum(np.floor((start - 0.5 - lag) * ratio - margin), 0)
     last = np.minimum(np.ceil((stop - 0.5 - lag) * ratio + margin), steps - 1)
-    if not (voxels := np.prod(last - first + 1)) <= MAX_RESAMPLED_VOXELS:
+    if not (voxels := np.prod(last - first + 1)) <= MAX_REGION_VOXELS:
         raise InputError(
             f"resampledPixelSpacing {list(asked)} would give {voxels:,.0f} voxels around the lesion in {image.name}, "
-            f"above the limit of {MAX_RESAMPLED_VOXELS:,}. Is it in millimetres?"
+            f"above the limit of {MAX_REGION_VOXELS:,}. Is it in millimetres?"
         )
     # ITK's own arithmetic, to the last bit, since that decides the ties between two nearest voxels.
     origin = old.with_array(np.zeros((1, 1, 1), np.uint8)).to_sitk()

@@ -5,7 +5,7 @@ from numba import njit
 
 from gleason.core.cooccurrence import entropy_bits
 
-# In the order in which `_statistics` adds them up. With E the mean over the N counted things, i their level, j their size:
+# In `_statistics`' order. With E the mean over the N counted things, i their level and j their size:
 _TEMPLATES = (
     "{small}Emphasis",  # E[1 / j²]
     "{large}Emphasis",  # E[j²]

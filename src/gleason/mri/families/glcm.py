@@ -49,7 +49,9 @@ def _matrices(region: Region, steps: np.ndarray) -> Iterator[tuple[slice, np.nda
 
 @njit(cache=True, nogil=True)
 def _count_pairs(grid: np.ndarray, voxels: np.ndarray, offsets: np.ndarray, pairs: np.ndarray) -> None:
-    for d in range(len(offsets)):
-        ahead, matrix = grid[offsets[d] :], pairs[d]
-        for voxel in voxels:
-            matrix[grid[voxel], ahead[voxel]] += 1
+    cells, side = pairs.ravel(), np.uint64(pairs.shape[2])
+    for voxel in voxels:
+        row = grid[voxel] * side
+        for offset in offsets:  # innermost, so that the same cell is never counted twice in a row, which stalls
+            cells[row + grid[voxel + np.uint64(offset)]] += 1
+            row += side * side
