@@ -139,7 +139,7 @@ def test_a_mixed_folder_through_the_command_line(model, tmp_path, capsys):
     model.save(tmp_path / "m.gleason")
     words = ["grade", tmp_path / "m.gleason", folder, "--out", tmp_path / "out", "--mpp", 1, "--jobs", 1]
     assert run(list(map(str, words))) == 3
-    rows = pd.read_csv(tmp_path / "out" / "predictions.csv").fillna("")
+    rows = pd.read_csv(tmp_path / "out" / "predictions.csv", keep_default_na=False)
     rows.index = rows["case"].str.removeprefix(f"{folder.as_posix()}/")
     assert rows["predicted"].to_dict() == {
         "a.svs": "3+4", "cut.svs": "", "large.png": "3+4", "lone.mrxs": "", "tile.png": "G4", "other/A.svs": "benign",

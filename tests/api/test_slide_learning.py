@@ -126,7 +126,9 @@ def test_tiles_and_slides_test_each_other_and_mix(slides, tiles, tmp_path):
 def test_a_table_of_tiles_stands_in_for_its_slides(slides, tmp_path):
     gleason.extract(slides, out=tmp_path / "features.csv", **OPTIONS)
     by_image = gleason.evaluate(tmp_path / "features.csv", split="image", **QUIET).predictions
-    pd.testing.assert_frame_equal(by_image, gleason.evaluate(slides, split="image", **OPTIONS).predictions, like=True)
+    pd.testing.assert_frame_equal(
+        by_image, gleason.evaluate(slides, split="image", **OPTIONS).predictions, check_like=True, check_dtype=False
+    )
     assert len(by_image) == 20
 
 

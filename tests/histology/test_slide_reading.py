@@ -80,9 +80,9 @@ def test_what_is_transparent_absent_or_beyond_the_edge_is_white(tmp_path):
     rgb, unreadable = open_slide(write_pyramid(tmp_path / "a.tif", rgba)).read(0, 0, 1, 600, 400)
     assert (rgb[:, :200] == 255).all() and (rgb[:, 512:] == 255).all() and not unreadable.any()
     assert np.array_equal(rgb[:384, 200:512], RGB[:, 200:])
-    tiles = iter([None, RGB[:128, :128]])
+    tiles = iter([RGB[:128, :128], None])
     tifffile.imwrite(tmp_path / "sparse.tif", tiles, shape=(128, 256, 3), dtype="u1", tile=(128, 128))
-    assert (whole(tmp_path / "sparse.tif")[0][:, :128] == 255).all()
+    assert (whole(tmp_path / "sparse.tif")[0][:, 128:] == 255).all()
 
 
 def test_coordinates_start_at_the_scanned_area(tmp_path):

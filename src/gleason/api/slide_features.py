@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from gleason.core.case import Case, Description
-from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
 from gleason.histology.modality import HistologyModality
 from gleason.histology.slides.annotations import Annotation, label_tiles
@@ -50,7 +49,9 @@ def extract_with_slides(
     numbers = cohort["case"].map(lambda case: file_row(cohort, case))[table.index]
     features = feature_columns(table.columns)
     texts = table.drop(columns=features).reindex(columns=table.columns.drop(features).union(TILE_COLUMNS, sort=False))
-    table = pd.concat([part.reset_index(drop=True) for part in (texts.fillna(""), table[features])], axis=1)
+    table = pd.concat(
+        [part.reset_index(drop=True) for part in (texts.astype(object).fillna(""), table[features])], axis=1
+    )
     table.attrs = (
         cohort.attrs | {"rows": rows_attr(table["case"], numbers), "parts": PLACE} | extraction_attrs(modality)
     )
@@ -78,10 +79,8 @@ def annotations_of(rows: pd.DataFrame) -> list[Annotation | None]:
 def annotate(task: tuple[Annotation, Layout, TileGrid]) -> tuple[np.ndarray, str] | Description:
     try:
         return label_tiles(*task)
-    except InputError as error:
+    except Exception as error:
         return describe_failure(error)
-    except Exception as error:  # a mask's decoder has errors of its own
-        return describe_failure(InputError(f"{task[0].path.name} cannot be read; it may be damaged: {error}"))
 
 
 def tiles_of(row: pd.DataFrame, scan: SlideScan) -> pd.DataFrame:

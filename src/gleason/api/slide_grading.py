@@ -28,6 +28,7 @@ from gleason.study.named_columns import with_encoded
 from gleason.study.pattern_map import Areas, TileGrid
 from gleason.study.slide_scores import (
     ScoredSlide,
+    agreement,
     limits_of,
     patient_table,
     require_benign_class,
@@ -66,9 +67,7 @@ class SlideGrading:
             describer = replace(self.describer, treat_as="tile")
             features = describer.to_grade(features, self.grader.sources[0]).set_axis(features.index)
             of_tiles = self.grader.predict(features.drop(columns=TILE_COLUMNS) if SLIDE in features else features)
-            predictions = pd.concat([of_tiles, predictions]).sort_index()
-            texts = predictions.columns.intersection(TEXTS)
-            predictions[texts] = predictions[texts].fillna("")
+            predictions = _blanked(pd.concat([of_tiles, predictions]).sort_index())
         predictions.attrs = cohort.attrs | {"parts": []}
         return predictions, features
 
@@ -89,7 +88,7 @@ class SlideGrading:
         answers = pd.DataFrame.from_dict(self._answers, orient="index")
         rows = rows.assign(status=answers.pop("status"), message=answers.pop("message"))
         answers = answers.reindex(columns=answers.columns.union(ALWAYS, sort=False))
-        predictions = with_answers(rows, answers.fillna(dict.fromkeys(TEXTS, "")))
+        predictions = with_answers(rows, _blanked(answers))
         if self.out is not None and self._areas:
             write_table(self.out / TILES, pd.concat(self._tiles))
             write_table(self.out / CORES, pd.DataFrame(self._cores))
@@ -153,8 +152,7 @@ class SlideGrading:
                 answer["message"] = "; ".join(filter(None, [answer["message"], f"not compared: {labelled.message}"]))
             else:
                 tiles["annotated"] = labelled[0]
-                comparable = tiles[tiles["annotated"].isin(["benign", "G1", "G2", "G3", "G4", "G5"])]
-                answer["agreement"] = (comparable["annotated"] == comparable["counted_as"]).mean()
+                answer["agreement"] = agreement(labelled[0], tiles["counted_as"])
         if self.out is not None:
             page = self.out / PAGES / f"{self._file_name(row['case'].iloc[0])}.html"
             write_slide(page, cases(row)[0], scan, scored, answer, self.grader, self.rules, self.provenance)
@@ -168,3 +166,7 @@ class SlideGrading:
             name = f"{stem}-{(number := number + 1)}"
         self._file_names.add(name.lower())
         return name
+
+
+def _blanked(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(**{name: table[name].astype(object).fillna("") for name in TEXTS if name in table})

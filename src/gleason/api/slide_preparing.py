@@ -33,7 +33,7 @@ def by_slide(table: pd.DataFrame) -> pd.DataFrame:
     labels = {tiles[SLIDE].iloc[0]: _annotated_score(tiles) for tiles in each_slide(table[table["label"] == ""])}
     return table.assign(
         case=table["case"].mask(from_slides(table), table[SLIDE]),
-        label=table["label"].mask(table["label"] == "", table[SLIDE].map(labels).fillna("")),
+        label=[label or labels.get(case, "") for label, case in zip(table["label"], table[SLIDE], strict=True)],
     )
 
 

@@ -1,6 +1,6 @@
 """From a grader's answers on tiles to the scores of cores, slides and patients."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from gleason.study.evidence import pattern_shares
 from gleason.study.grader import Grader
 from gleason.study.pattern_map import Areas, PatternMap, TileGrid, map_patterns
 from gleason.study.tile_table import CORE, PLACE, SLIDE, TILE_COLUMNS, quarters_of
+from gleason.study.weak_labels import patterns_of
 
 TILES_AT_ONCE = 4096
 
@@ -27,10 +28,11 @@ class ScoredSlide:
     cores: list[dict[str, Any]]
 
     def counted_as(self, grid: TileGrid) -> np.ndarray:
-        """For each tile, the class that the map gives most of its tissue; in a tie, the likelier."""
+        """For each tile, the class that the map gives most of its tissue; in a tie, the graver."""
         cells = quarters_of(grid.positions)
-        same = self.patterns.labels[cells][..., None] == np.arange(len(self.patterns.classes))
-        return ((same * grid.tissue[cells][..., None]).sum(axis=1) + 1e-3 * self.probabilities).argmax(axis=1)
+        classes = np.arange(len(self.patterns.classes))
+        same = self.patterns.labels[cells][..., None] == classes
+        return ((same * grid.tissue[cells][..., None]).sum(axis=1) + 1e-3 * classes).argmax(axis=1)
 
     def tile_columns(self, tiles: pd.DataFrame, grid: TileGrid) -> dict[str, np.ndarray]:
         """`predicted` is a tile's own likeliest class, before smoothing and before evidence is weighed."""
@@ -74,6 +76,16 @@ def score_slide(grader: Grader, tiles: pd.DataFrame, grid: TileGrid, rules: Scor
     if strangeness := [each.unfamiliarity for each in found if each.unfamiliarity is not None]:
         summary["unfamiliarity"] = float(np.median(np.concatenate(strangeness)))
     return ScoredSlide(patterns, probabilities, summary, cores)
+
+
+def agreement(annotated: Iterable[str], counted_as: Iterable[str]) -> float:
+    """The share of annotated tiles that the map counts as their annotation allows: one marked 3+4 as either pattern."""
+    agree = [
+        found in patterns_of(label) or found == label or (CANCER in (label, found) and BENIGN not in (label, found))
+        for label, found in zip(annotated, counted_as, strict=True)
+        if label
+    ]
+    return sum(agree) / len(agree)
 
 
 def slide_rows(table: pd.DataFrame) -> pd.DataFrame:

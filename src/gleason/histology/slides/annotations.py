@@ -1,7 +1,8 @@
 """What a slide's annotations say of each cell, and from that of each tile."""
 
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -71,7 +72,8 @@ def require_readable(path: Path, layout: Layout) -> None:
     if path.suffix.lower() in OUTLINE_SUFFIXES:
         read_outlines(path)
     else:
-        _LabelMask(path, layout)
+        with _decoding(path):
+            _LabelMask(path, layout)
 
 
 def cell_shares(annotation: Annotation, layout: Layout, wanted: np.ndarray) -> tuple[Shares, str]:
@@ -82,7 +84,18 @@ def cell_shares(annotation: Annotation, layout: Layout, wanted: np.ndarray) -> t
         raise InputError(f"the region '{annotation.roi}' of {annotation.path.name} needs a label in its row.")
     if annotation.path.suffix.lower() in OUTLINE_SUFFIXES:
         return _from_outlines(annotation, layout, wanted)
-    return _from_mask(annotation, layout, wanted), ""
+    with _decoding(annotation.path):
+        return _from_mask(annotation, layout, wanted), ""
+
+
+@contextmanager
+def _decoding(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # each decoder has errors of its own
+        raise InputError(f"{path.name} is damaged: {str(error).rstrip('.')}. Export the mask again.") from None
 
 
 def _from_outlines(annotation: Annotation, layout: Layout, wanted: np.ndarray) -> tuple[Shares, str]:
@@ -153,6 +166,8 @@ def _meanings(values: set[int], annotation: Annotation) -> dict[int, str]:
         if not annotation.roi.isdecimal() or int(annotation.roi) not in values:
             raise InputError(f"{name} has no value '{annotation.roi}' on tissue. It has: {listed}.")
         return {int(annotation.roi): annotation.label}
+    if values == {255}:
+        return {255: CANCER}
     if not values <= RADBOUD.keys():
         raise InputError(
             f"{name} holds the values {listed}. A mask has 1 for stroma, 2 for benign glands and 3, 4 and 5 for the "

@@ -22,6 +22,8 @@ class TiledTiff(Pyramid):
         self.header = read_header(path)
         found = _levels_of(tiff)
         self._keyframes = [series.keyframe for series in found]
+        for page in self._keyframes:
+            _ = page.colormap  # read while the file is open
         self._decoders = [page.decode for page in self._keyframes]
         self._planes = [list(series) for series in found]
         self.levels = tuple(
