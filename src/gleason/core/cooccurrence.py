@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
+
+from gleason.core.compiled import compiled
 
 # In the order in which `_describe` writes them.
 STATISTICS = (
@@ -67,7 +68,7 @@ def cooccurrence_statistics(counts: np.ndarray, names: Sequence[str] = STATISTIC
     return values if names is STATISTICS else values[:, [_COLUMN[name] for name in names]]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def entropy_bits(shares: np.ndarray) -> float:
     """-Σ p log2(p + ε). The ε is PyRadiomics', and shows only where the entropy is zero."""
     total = 0.0
@@ -77,7 +78,7 @@ def entropy_bits(shares: np.ndarray) -> float:
     return total / math.log(2.0)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def moments(shares: np.ndarray, first: float) -> tuple[float, float, float, float]:
     """The mean and the second to fourth central moments of a distribution over first, first + 1, ..."""
     mean = second = third = fourth = 0.0
@@ -92,7 +93,7 @@ def moments(shares: np.ndarray, first: float) -> tuple[float, float, float, floa
     return mean, second, third, fourth
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _describe(counts: np.ndarray, with_mcc: bool, values: np.ndarray) -> None:
     n = counts.shape[1]
     rows, columns, shares = np.empty(n * n, np.uint32), np.empty(n * n, np.uint32), np.empty(n * n)
@@ -154,7 +155,7 @@ def _describe(counts: np.ndarray, with_mcc: bool, values: np.ndarray) -> None:
             values[m, column] = found[column]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _maximal_correlation(
     rows: np.ndarray, columns: np.ndarray, shares: np.ndarray, by_row: np.ndarray, by_column: np.ndarray
 ) -> float:
@@ -198,7 +199,7 @@ def _maximal_correlation(
     return math.sqrt(_top_eigenvalue(diagonal[:steps], beside)) if steps else 0.0
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _top_eigenvalue(diagonal: np.ndarray, beside: np.ndarray) -> float:
     """Of a tridiagonal matrix with eigenvalues in [0, 1], by Newton's method on its determinant, from above.
 

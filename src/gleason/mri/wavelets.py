@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
-from numba import njit
 
+from gleason.core.compiled import compiled
 from gleason.mri.settings import Setting
 from gleason.mri.volume import Box, Volume
 
@@ -71,7 +71,7 @@ def _split(array: np.ndarray, axis: int, weights: np.ndarray, sources: np.ndarra
     return bands.reshape(2, *before, len(sources), *after)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _weighted_rows(rows: np.ndarray, weights: np.ndarray, sources: np.ndarray, bands: np.ndarray) -> None:
     for block in range(len(rows)):
         for place in range(len(sources)):

@@ -1,10 +1,11 @@
 """The greatest distances between points of a grid. Only corners of a convex hull can end one."""
 
 import numpy as np
-from numba import njit
+
+from gleason.core.compiled import compiled
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def diameters(points: np.ndarray, extent: np.ndarray, step_mm: np.ndarray) -> np.ndarray:
     """Among points that share their place along axis 0, 1 or 2; and among all. `points` are indices within `extent`."""
     found, planes_cornered = np.zeros(4), np.zeros(len(points), np.uint8)
@@ -31,7 +32,7 @@ def diameters(points: np.ndarray, extent: np.ndarray, step_mm: np.ndarray) -> np
     return found
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _upper_hull(ends: np.ndarray, corners: np.ndarray) -> int:
     """Andrew's monotone chain over one row of `ends`. Writes the corners' numbers and returns how many there are."""
     count = 0
@@ -51,7 +52,7 @@ def _upper_hull(ends: np.ndarray, corners: np.ndarray) -> int:
     return count
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _widest(points: np.ndarray, chosen: np.ndarray, step_mm: np.ndarray) -> float:
     zs, ys, xs, widest = np.zeros((4, len(chosen)))
     for i in range(len(chosen)):

@@ -1,8 +1,8 @@
 """The sixteen statistics of a matrix of grey level by size, be the size a run's length, a zone's or a dependence."""
 
 import numpy as np
-from numba import njit
 
+from gleason.core.compiled import compiled
 from gleason.core.cooccurrence import entropy_bits
 
 # In `_statistics`' order. With E the mean over the N counted things, i their level and j their size:
@@ -37,7 +37,7 @@ def emphasis_features(names: tuple[str, ...], counts: np.ndarray, sizes: np.ndar
     return dict(zip(names, _statistics(np.ascontiguousarray(counts, np.float64), sizes).tolist(), strict=True))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _statistics(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     matrices, levels, columns = counts.shape
     means, shares = np.zeros(16), np.empty(levels * columns)

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
-from numba import njit
 
+from gleason.core.compiled import compiled
 from gleason.core.cooccurrence import entropy_bits
 from gleason.mri.families.region import Region
 
@@ -57,7 +58,7 @@ def _quantile(ordered: np.ndarray, share: float) -> float:
     return first + (second - first) * beyond
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@partial(compiled, fastmath={"reassoc"})
 def _central_moments(values: np.ndarray) -> tuple[float, float, float, float, float]:
     """The mean, the mean absolute deviation, and the second to fourth central moments."""
     n = len(values)

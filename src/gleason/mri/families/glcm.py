@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numba import njit
 
+from gleason.core.compiled import compiled
 from gleason.core.cooccurrence import STATISTICS, cooccurrence_statistics
 from gleason.mri.families.region import Region
 
@@ -47,7 +47,7 @@ def _matrices(region: Region, steps: np.ndarray) -> Iterator[tuple[slice, np.nda
         yield part, inner + inner.transpose(0, 2, 1) if region.setting.symmetricalGLCM else inner
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _count_pairs(grid: np.ndarray, voxels: np.ndarray, offsets: np.ndarray, pairs: np.ndarray) -> None:
     cells, side = pairs.ravel(), np.uint64(pairs.shape[2])
     for voxel in voxels:

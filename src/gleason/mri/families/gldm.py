@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
+from gleason.core.compiled import compiled
 from gleason.mri.families.emphasis import emphasis_features, labels
 from gleason.mri.families.region import Region
 
@@ -21,7 +21,7 @@ def features(region: Region, _wanted: Sequence[str]) -> dict[str, float]:
     )
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _dependences(
     grid: np.ndarray, voxels: np.ndarray, neighbours: np.ndarray, tolerance: int, levels: int
 ) -> np.ndarray:

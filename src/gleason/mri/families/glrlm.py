@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
+from gleason.core.compiled import compiled
 from gleason.mri.families.emphasis import emphasis_features, labels
 from gleason.mri.families.region import Region
 
@@ -28,7 +28,7 @@ def features(region: Region, _wanted: Sequence[str]) -> dict[str, float]:
     return emphasis_features(_LABELS, runs)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _count_reaching(grid: np.ndarray, voxels: np.ndarray, offsets: np.ndarray, reaching: np.ndarray) -> int:
     """Count the runs of each level that are at least so long, which takes no branch. Returns the longest."""
     so_far, longest = np.zeros(len(grid), np.uint32), 0

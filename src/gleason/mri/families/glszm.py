@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from numba import njit
 
+from gleason.core.compiled import compiled
 from gleason.mri.families.emphasis import emphasis_features, labels
 from gleason.mri.families.region import Region
 
@@ -43,7 +43,7 @@ def _links(steps: tuple[tuple[int, ...], ...]) -> np.ndarray:
     return links
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _zones(
     grid: np.ndarray, voxels: np.ndarray, offsets: np.ndarray, links: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -3,7 +3,8 @@
 from functools import cache
 
 import numpy as np
-from numba import njit
+
+from gleason.core.compiled import compiled
 
 
 class Lattice:
@@ -52,7 +53,7 @@ def _steps(reach: tuple[int, ...], distances: tuple[int, ...]) -> np.ndarray:
     return np.ascontiguousarray(forward[np.isin(np.abs(forward).max(axis=1), distances)])
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _flat_indices(inside: np.ndarray, strides: np.ndarray, margin: int) -> np.ndarray:
     found, count = np.empty(inside.size + 1, np.uint32), 0
     for z in range(inside.shape[0]):
@@ -64,7 +65,7 @@ def _flat_indices(inside: np.ndarray, strides: np.ndarray, margin: int) -> np.nd
     return found[:count]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _meets_twice(inside: np.ndarray, steps: np.ndarray) -> np.ndarray:
     depth, height, width = inside.shape
     flat, meets = inside.ravel(), np.zeros(len(steps), np.bool_)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
+from gleason.core.compiled import compiled
 from gleason.mri.families.region import Region
 
 NAMES = ("Busyness", "Coarseness", "Complexity", "Contrast", "Strength")
@@ -20,7 +20,7 @@ def features(region: Region, _wanted: Sequence[str]) -> dict[str, float]:
     return dict(zip(NAMES, found, strict=True))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _differences(
     grid: np.ndarray, voxels: np.ndarray, neighbours: np.ndarray, levels: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -42,7 +42,7 @@ def _differences(
     return differences, lone
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _statistics(counts: np.ndarray, differences: np.ndarray) -> tuple[float, float, float, float, float]:
     """Sums over pairs of occurring levels. Where a denominator is 0, coarseness is 10⁶ and the others are 0."""
     voxels = occurring = 0

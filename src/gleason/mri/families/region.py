@@ -4,8 +4,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from gleason.core.compiled import compiled
 from gleason.core.errors import InputError
 from gleason.mri.families.lattice import Lattice
 from gleason.mri.settings import MAX_GREY_LEVELS, Setting
@@ -50,7 +50,7 @@ class Region:
         return start + np.arange(int((high - start) / width) + 2) * ((start + width) - start)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _digitise(values: np.ndarray, edges: np.ndarray, voxels: np.ndarray, grid: np.ndarray, counts: np.ndarray) -> int:
     last, highest = len(edges) - 1, 0
     per_unit = last / (edges[last] - edges[0]) if edges[last] > edges[0] else 0.0

@@ -3,8 +3,8 @@
 from functools import cache, cached_property
 
 import numpy as np
-from numba import njit
 
+from gleason.core.compiled import compiled
 from gleason.mri.families.diameters import diameters
 from gleason.mri.settings import Setting
 
@@ -62,7 +62,7 @@ def _cube_triangles() -> tuple[np.ndarray, np.ndarray]:
     return np.array(patterns), np.ascontiguousarray(np.concatenate(triangles), np.float64)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _march(padded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each corner pattern, the sums of its cubes' z, y and x and their count; and the vertices, in half voxels."""
     depth, height, width = padded.shape
@@ -94,7 +94,7 @@ def _march(padded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return tally, vertices[:count]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _area_and_volume(
     tally: np.ndarray, patterns: np.ndarray, triangles: np.ndarray, spacing: np.ndarray
 ) -> tuple[float, float]:
@@ -113,7 +113,7 @@ def _area_and_volume(
     return area / 2, volume / 6
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _scatter(inside: np.ndarray) -> tuple[int, np.ndarray]:
     """The number of voxels and the covariance of their indices."""
     sums = np.zeros((4, 4))  # of the products of z, y, x and 1
