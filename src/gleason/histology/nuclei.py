@@ -5,37 +5,69 @@ from typing import ClassVar
 import cv2
 import numba
 import numpy as np
+from scipy.spatial import KDTree
 
 from gleason.core.case import Picture
 from gleason.histology.group import FeatureGroup, Tile
 from gleason.histology.regions import Regions, measure_regions, outlined, without_small
 from gleason.histology.stain import blur, quantiles, separate
 
-THRESHOLD = 0.37  # of the haematoxylin of the darkest nuclei
-MIN_AREA_UM2 = 10
+MIN_AREA_UM2 = 12
 MAX_HOLE_UM2 = 40  # the pale centre of a vesicular nucleus
+MAX_ROUND_ELONGATION = 0.45  # the logarithm of length over width
+MIN_LARGE_WIDTH_UM = 6.5
+NEIGHBOURS = 6
+
+_AMOUNTS = ("area_share_root", "round_density_root", "large_round_density_root")
+_SHAPES = ("median_log_area", "median_log_width", "median_elongation")
+_SPACING = ("median_log_spacing", "in_rows", "one_sided", "end_to_end")
 
 
 class Nuclei(FeatureGroup):
     needs_scale: ClassVar[bool] = True
 
     def names(self) -> list[str]:
-        return ["area_share", "per_mm2", "length_um", "width_um"]
+        return [*_AMOUNTS, *_SHAPES, *_SPACING]
 
     def measure(self, tile: Tile) -> np.ndarray:
-        nuclei, tissue = tile.shared(find_nuclei), tile.shared(separate).tissue.sum()
-        sizes = [quantiles(axis, (0.5,))[0] for axis in (nuclei.length, nuclei.width)]
-        return np.array([nuclei.area.sum() / tissue, 1e6 * len(nuclei.area) / tissue, *sizes])
+        nuclei, tissue_um2 = tile.shared(find_nuclei), np.count_nonzero(tile.shared(separate).tissue)
+        is_round = nuclei.elongation < MAX_ROUND_ELONGATION
+        amounts = [nuclei.area.sum(), is_round.sum(), (is_round & (nuclei.width > MIN_LARGE_WIDTH_UM)).sum()]
+        shapes = [quantiles(each, (0.5,)) for each in (np.log(nuclei.area), np.log(nuclei.width), nuclei.elongation)]
+        return np.concatenate([np.sqrt(np.divide(amounts, tissue_um2)), *shapes, spacing(nuclei)])
 
     def draw(self, tile: Tile) -> list[Picture]:
         nuclei = tile.shared(find_nuclei)
         return [Picture(outlined(tile.shared(separate).rgb, nuclei, (255, 230, 0)), f"{len(nuclei.area)} nuclei")]
 
 
+def spacing(nuclei: Regions) -> np.ndarray:
+    """How nuclei stand to their nearest neighbours: the values of `_SPACING`.
+
+    A gland's lining is a row of nuclei that stand abreast; in a sheet they surround one another.
+    """
+    if len(nuclei.area) <= NEIGHBOURS:
+        return np.full(len(_SPACING), np.nan)
+    distances, neighbours = KDTree(nuclei.centre).query(nuclei.centre, range(2, NEIGHBOURS + 2))
+    places = nuclei.centre @ [1j, 1]
+    bearings = (places[neighbours] - places[:, None]) / np.maximum(distances, 1e-6)
+    long_axes = nuclei.axis * np.minimum(nuclei.elongation, 0.8)
+    return np.array(
+        [
+            np.log(quantiles(distances[:, 2], (0.5,))[0]),
+            np.abs((bearings[:, :4] ** 2).mean(axis=1)).mean(),
+            np.abs(bearings.mean(axis=1)).mean(),
+            (long_axes.conj()[:, None] * bearings[:, :2] ** 2).real.mean(),
+        ]
+    )
+
+
 def nuclear_mask(tile: Tile) -> np.ndarray:
     """Pixels of nuclei, at 1 µm per pixel."""
     haematoxylin = tile.shared(separate).haematoxylin
-    dark = haematoxylin > THRESHOLD + 0.3 * (blur(haematoxylin, 8) - THRESHOLD)
+    # The threshold rises beside a dark nucleus, whose blurred rim is not part of it, and in a dark neighbourhood.
+    peak = cv2.dilate(np.minimum(haematoxylin, 1), np.ones((7, 7), np.uint8))
+    dark = haematoxylin > 0.2 + 0.15 * (peak + blur(haematoxylin, 8))
     filled = ~without_small(~dark, MAX_HOLE_UM2)
     return (
         cv2.morphologyEx(filled.view(np.uint8), cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > 0
@@ -52,7 +84,7 @@ def find_nuclei(tile: Tile) -> Regions:
 
 @numba.njit(cache=True, nogil=True)
 def _basins(relief: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """A label from 1 for each pixel of `mask`: that of the summit reached by always stepping to the highest neighbour."""
+    """A label from 1 for each pixel of `mask`: that of the summit reached by the steepest steps."""
     height, width = mask.shape
     uphill = np.full(height * width, -1, np.int32)
     labels = np.zeros(height * width, np.int32)

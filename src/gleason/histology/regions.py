@@ -15,10 +15,9 @@ class Regions:
     width: np.ndarray
     axis: np.ndarray  # exp(2i × the angle of the long axis from x), the same for both of its ends
 
-    def mean(self, image: np.ndarray) -> np.ndarray:
-        """Of `image`, in each region."""
-        inside = self.labels > 0
-        return np.bincount(self.labels[inside] - 1, image[inside], len(self.area)) / self.area
+    @property
+    def elongation(self) -> np.ndarray:
+        return np.log(self.length / self.width)
 
 
 def measure_regions(labels: np.ndarray, min_area: float) -> Regions:

@@ -1,41 +1,86 @@
-"""One-vs-rest sigmoid calibration (Platt 1999), for every learner."""
+"""From a learner's scores to probabilities.
+
+Both calibrators are fitted to out-of-fold scores (rows, classes), which are NaN where a fold never saw the class.
+"""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, log_expit, softmax
+from scipy.optimize import minimize, minimize_scalar
+from scipy.special import expit, log_expit, logsumexp, softmax
 
+from gleason.learn.base import Sample
 from gleason.learn.stored import Stored, require
+
+UNTESTED_SLOPE = 0.25  # where no held-out patient can test the scores: follow the learner, with little confidence
 
 
 @dataclass(frozen=True)
 class SigmoidCalibrator(Stored):
-    """p_k is proportional to sigmoid(slope_k * score_k + intercept_k)."""
+    """p_k is proportional to sigmoid(slope_k * score_k + intercept_k) (Platt 1999, one class against the rest)."""
 
     slopes: np.ndarray
     intercepts: np.ndarray
 
     def __post_init__(self) -> None:
-        require(self.slopes.shape == self.intercepts.shape, "the calibration is inconsistent")
+        require(self.slopes.ndim == 1 and self.slopes.shape == self.intercepts.shape, "the calibration is inconsistent")
 
     @classmethod
-    def fit(cls, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Self:
-        """Fit to out-of-fold `scores` (rows, classes), which are NaN where a fold never saw the class."""
-        pairs = [_fit_sigmoid(column, labels == k, weights) for k, column in enumerate(scores.T)]
+    def fit(cls, scores: np.ndarray, sample: Sample) -> Self:
+        pairs = [_fit_sigmoid(column, sample.labels == k, sample.weights) for k, column in enumerate(scores.T)]
         return cls(*np.array(pairs).T)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        """Probabilities. A NaN score is a class that the learner did not know, and gets none."""
-        logits = self.slopes * scores + self.intercepts
-        return softmax(log_expit(np.nan_to_num(logits, nan=-np.inf)), axis=1)
+        return _normalised(log_expit(self.slopes * scores + self.intercepts))
+
+
+@dataclass(frozen=True)
+class TemperatureCalibrator(Stored):
+    """p = softmax(slope * scores) (Guo et al. 2017). Having one parameter, it needs few patients and moves no answer."""
+
+    slope: float
+
+    def __post_init__(self) -> None:
+        require(isinstance(self.slope, float) and 0 < self.slope < np.inf, "the calibration is inconsistent")
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, sample: Sample) -> Self:
+        tested = np.isfinite(scores[np.arange(len(scores)), sample.labels])
+        scores, sample = scores[tested], sample.rows(tested)
+        known = np.isfinite(scores)
+        if not tested.any() or not (spread := np.nanstd(scores, axis=1).mean()) > 0:
+            return cls(UNTESTED_SLOPE)
+        # As in Platt's targets, but counting patients: a few who were all graded right do not prove certainty.
+        unsure = 1 / (len(np.unique(sample.patients)) + 2)
+        of_truth = (1 - unsure) * scores[np.arange(len(scores)), sample.labels] + unsure * np.nanmean(scores, axis=1)
+
+        def loss(log_slope: float) -> float:
+            slope = np.exp(log_slope) / spread
+            return sample.weights @ (logsumexp(np.where(known, slope * scores, -np.inf), axis=1) - slope * of_truth)
+
+        return cls(float(np.exp(minimize_scalar(loss, bounds=(-5, 5)).x) / spread))
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return _normalised(self.slope * scores)
+
+
+CALIBRATORS: dict[str, type[SigmoidCalibrator | TemperatureCalibrator]] = {
+    "sigmoid": SigmoidCalibrator,
+    "temperature": TemperatureCalibrator,
+}
+
+
+def _normalised(logs: np.ndarray) -> np.ndarray:
+    """A class that the learner did not know gets no probability; a row that it could not score, equal ones."""
+    unknown = np.isnan(logs)
+    return softmax(np.where(unknown, np.where(unknown.all(axis=1, keepdims=True), 0, -np.inf), logs), axis=1)
 
 
 def _fit_sigmoid(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     known = np.isfinite(scores)
     if not positive[known].any() or positive[known].all() or np.ptp(scores[known]) == 0:
-        return 0.0, float(np.log((weights[positive].sum() + 1) / (weights[~positive].sum() + 1)))
+        return UNTESTED_SLOPE, float(np.log((weights[positive].sum() + 1) / (weights[~positive].sum() + 1)))
     scores, positive, weights = scores[known], positive[known], weights[known]
     n_positive, n_negative = weights[positive].sum(), weights[~positive].sum()
     targets = np.where(positive, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2))

@@ -3,6 +3,7 @@
 LEARNERS = {
     "logistic": "gleason.learn.logistic:Logistic",
     "rank-logistic": "gleason.learn.rank_logistic:RankLogistic",
+    "additive-logistic": "gleason.learn.additive:AdditiveLogistic",
     "mkl": "gleason.learn.mkl:MKL",
     "average-kernel": "gleason.learn.mkl:AverageKernel",
     "product-kernel": "gleason.learn.mkl:ProductKernel",

@@ -1,10 +1,11 @@
 """Ridge-penalised multinomial logistic regression."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from pydantic import Field, PositiveFloat
+from scipy.special import log_softmax
 
 from gleason.learn.base import Learner, Sample, Scorer
 from gleason.learn.scaling import Standardiser
@@ -23,8 +24,7 @@ class LinearScorer(Scorer):
 
     def scores(self, values: np.ndarray) -> np.ndarray:
         """Log probabilities."""
-        logits = self.standardise(values) @ self.coefficients + self.intercepts
-        return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+        return log_softmax(self.standardise(values) @ self.coefficients + self.intercepts, axis=1)
 
 
 class Logistic(Learner):
@@ -34,16 +34,17 @@ class Logistic(Learner):
         return sorted(self.C)
 
     def fit(self, sample: Sample, candidates: Sequence[float], seed: int) -> list[LinearScorer]:
-        from sklearn.linear_model import LogisticRegression
-
         standardise = Standardiser.fit(sample.values)
-        values = standardise(sample.values)
-        regression = LogisticRegression(max_iter=1000, warm_start=True)
-        scorers = []
-        for strength in candidates:
-            regression.set_params(C=strength).fit(values, sample.labels, sample.weights)
-            coefficients, intercepts = regression.coef_.T.copy(), regression.intercept_.copy()
-            if sample.n_classes == 2:  # scikit-learn keeps the second class's log odds only
-                coefficients, intercepts = coefficients * [-0.5, 0.5], intercepts * [-0.5, 0.5]
-            scorers.append(LinearScorer(standardise, coefficients, intercepts))
-        return scorers
+        return [LinearScorer(standardise, *each) for each in fit_ridge(standardise(sample.values), sample, candidates)]
+
+
+def fit_ridge(design: np.ndarray, sample: Sample, costs: Sequence[float]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each C, the coefficients (columns, classes) and intercepts that predict the sample's labels from `design`."""
+    from sklearn.linear_model import LogisticRegression
+
+    regression = LogisticRegression(max_iter=1000, warm_start=True)
+    for cost in costs:
+        regression.set_params(C=cost).fit(design, sample.labels, sample.weights)
+        # Of two classes, scikit-learn keeps the second's log odds only.
+        halves = [-0.5, 0.5] if sample.n_classes == 2 else 1.0
+        yield regression.coef_.T * halves, regression.intercept_ * halves

@@ -8,7 +8,10 @@ features:
   nuclei:
   lumina:
 learner:
-  kind: logistic
-  C: [0.02]
+  kind: additive-logistic
+  C: [0.006]
 fitting:
+  inner_folds: 5
+  weigh: root
   balance_classes: true
+  calibration: temperature
