@@ -105,6 +105,11 @@ def _feature_table(dataset: Dataset, classes: Sequence[str]) -> pd.DataFrame:
         for feature in dataset.features
         if feature.endswith(f"original_{name}")
     }
+    if not known:
+        raise InputError(
+            f"{dataset.table.attrs['source']} yields none of the paper's features, such as original_firstorder_Mean. "
+            f"Give the recipe {NAME} and a manifest of MRI lesions."
+        )
     rows = [(number, feature, category) for feature, (number, category) in known.items()]
     rows += [("", feature, "") for feature in dataset.features if feature not in known]
     features = pd.DataFrame(rows, columns=["number", "feature", "category"])
