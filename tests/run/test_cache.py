@@ -127,7 +127,7 @@ def test_a_damaged_entry_is_a_missing_one(tmp_path, position, cut):
 
 
 def test_a_full_disk_leaves_no_entry(tmp_path, monkeypatch):
-    def fill_up(path, content):
+    def fill_up(path, _content):
         path.write_text("half")
         raise OSError(errno.ENOSPC, "No space left on device")
 

@@ -6,13 +6,16 @@ import re
 import unicodedata
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic_core import from_json
 
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
@@ -120,18 +123,56 @@ def _read_text(path: Path, known: Callable[[str], bool]) -> Table:
             start = _find_header(splits[delimiter], known)[1]
             if len(splits[delimiter]) > start and len(splits[delimiter][start]) == 1:
                 delimiter = "\x1f"  # one column, in which a comma is part of the name
-            reader = csv.reader(chain(head[start:], source), delimiter=delimiter, skipinitialspace=True, strict=True)
+            reader = _Records(chain(head[start:], source), delimiter)
             table, last_is_short = _collect(reader, start + 1, path.name)
     except (UnicodeError, LookupError):
         raise InputError(f"{path.name} cannot be read as {encoding} text. Save it as 'CSV UTF-8'.") from None
     except csv.Error as error:
         raise InputError(
-            f"{path.name} line {start + reader.line_num}: {error}. Is a quotation mark left open, or the file cut off?"
+            f"{path.name} row {start + reader.count + 1}: {error}. Is a quotation mark left open, or the file cut off?"
         ) from None
     table.encoding, table.ends_mid_line = encoding, not last_line.endswith(("\n", "\r"))
     if table.ends_mid_line and last_is_short:
         raise InputError(f"{path.name} row {table.rows[-1]} stops before its last column. Is the file cut off?")
     return table
+
+
+class _Parsed(list[str]):
+    """The text cells of a row whose features are already numbers."""
+
+    values: array
+
+
+class _Records(Iterator[list[str]]):
+    """As `csv.reader`, but several times faster on plain rows once it is told their `layout`."""
+
+    def __init__(self, lines: Iterator[str], delimiter: str) -> None:
+        self.lines, self.delimiter, self.count = lines, delimiter, 0
+        self.layout: tuple[int, int] | None = None  # so many texts, and then so many features
+        self._read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True, strict=True)
+        self._rows = self._read(lines)
+
+    def __next__(self) -> list[str]:
+        if self.layout and self.delimiter == ",":
+            line = next(self.lines)
+            row = _parsed(line, self.layout) or next(self._read(chain([line], self.lines)))
+        else:
+            row = next(self._rows)
+        self.count += 1
+        return row
+
+
+def _parsed(line: str, layout: tuple[int, int]) -> _Parsed | None:
+    if '"' in line:
+        return None
+    *texts, digits = line.split(",", layout[0])
+    row = _Parsed(text.lstrip(" ") for text in texts)
+    digits = f",{digits.rstrip()},".replace(",,", ",NaN,").replace(",,", ",NaN,")
+    try:
+        row.values = array("d", from_json(f"[{digits[1:-1]}]"))
+    except (ValueError, TypeError, OverflowError):
+        return None
+    return row if any(row) and (len(row), len(row.values)) == layout else None
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -225,6 +266,8 @@ def _holds_numbers(cells: Iterable[str]) -> bool:
 
 
 def _numbers(cells: Sequence[str], names: Sequence[str], where: str) -> list[float]:
+    with suppress(ValueError):
+        return [float(cell.replace(",", ".") or "nan") for cell in cells]
     values = []
     for name, cell in zip(names, cells, strict=True):
         try:
@@ -253,6 +296,8 @@ def _collect(rows: Iterator[list[str]], first_row: int, source: str) -> tuple[Ta
     ]
     feature_at = [position[name] for name in features]
     text_at = sorted(set(range(len(names))) - set(feature_at))
+    if isinstance(rows, _Records) and features and feature_at[0] == len(text_at):
+        rows.layout = len(text_at), len(features)
     most_rows = min(MAX_ROWS, MAX_TEXT_CELLS // max(len(text_at), 1))
     columns: list[list[str]] = [[] for _ in text_at]
     values, numbers, is_short = array("d"), [], False
@@ -261,21 +306,20 @@ def _collect(rows: Iterator[list[str]], first_row: int, source: str) -> tuple[Ta
             continue
         if len(numbers) == most_rows:
             raise InputError(f"{source} has more than {most_rows:,} rows, the limit at its width. Split the cohort.")
-        is_short = len(row) < len(names) and any(map(str.strip, header[len(row) :]))
-        if any(map(str.strip, row[len(names) :])) or (is_short and features):
-            raise InputError(
-                f"{source} row {number} has {len(row)} cells, but the header has {len(names)}. "
-                + ("Is the file cut off?" if is_short else "Put a value that holds the separator in quotation marks.")
-            )
-        row += [""] * (len(names) - len(row))
+        if isinstance(row, _Parsed):
+            values.extend(row.values)
+        else:
+            is_short = len(row) < len(names) and any(map(str.strip, header[len(row) :]))
+            if any(map(str.strip, row[len(names) :])) or (is_short and features):
+                remedy = "Is the file cut off?" if is_short else "Quote a value that holds the separator."
+                raise InputError(
+                    f"{source} row {number} has {len(row)} cells, but the header has {len(names)}. {remedy}"
+                )
+            row += [""] * (len(names) - len(row))
+            if features:
+                values.extend(_numbers([row[at] for at in feature_at], features, f"{source} row {number}"))
         numbers.append(number)
         for column, at in zip(columns, text_at, strict=True):
             column.append(GUARD.sub("", row[at]) if row[at].startswith("'") else row[at])
-        if features:
-            cells = [row[at] or "nan" for at in feature_at]
-            try:
-                values.frombytes(np.array(cells, float).tobytes())
-            except ValueError:
-                values.extend(_numbers(cells, features, f"{source} row {number}"))
     texts = {names[at]: cells for at, cells in zip(text_at, columns, strict=True) if header[at].strip() or any(cells)}
     return Table(texts, numbers, features, np.frombuffer(values).reshape(len(numbers), len(features))), is_short
