@@ -81,8 +81,10 @@ def reproduce(
     rows = read_cohort(cohort, **reading)
     if not feature_columns(rows.columns):
         require_kind(rows, chosen)
+    # The shearlet paper grades each image whole, however large.
+    of_images = _Pooling(plan.options, treat_as="tile", plan=plan)
     study = Study(
-        describer=_Pooling(plan.options, plan=plan) if chosen.modality == "histology" else Describer(plan.options),
+        describer=of_images if chosen.modality == "histology" else Describer(plan.options),
         recipe=paper.settled(chosen),
         params=params,
         classes=classes or paper.default_classes(list(rows.get("label", ()))),
