@@ -1,6 +1,7 @@
 """The peer of speed_shearlet.py, in its own environment: alpha-transform, OpenCV and EDISON on one image.
 
 It has every advantage: 8-bit colour, EDISON's fastest setting, no statistics, and filters built beforehand.
+EDISON's time grows far faster than the image, so it gets the image in blocks of 256 pixels.
 """
 
 import sys
@@ -14,7 +15,7 @@ from alpha_transform import AlphaShearletTransform
 from timing import best_seconds
 
 BANDS = 52  # as many as ours, of its 59
-SPAN = [-0.01, 255.001]  # a value on an edge goes to the upper bin, and 255 to the last
+SPAN = [-0.1, 255.001]  # a value on an edge goes to the upper bin, and 255 to the last
 
 
 def colour(rgb):
@@ -32,8 +33,8 @@ def texture(rgb, transform):
     return matrices
 
 
-def nuclei(rgb):
-    regions = pymeanshift.segment(rgb, 2, 6.5, 20, pymeanshift.SPEEDUP_HIGH)[0]
+def nuclei(rgb, speedup=pymeanshift.SPEEDUP_HIGH):
+    regions = pymeanshift.segment(rgb, 2, 6.5, 20, speedup)[0]
     hue = cv2.cvtColor(regions.astype(np.float32), cv2.COLOR_RGB2HSV)[..., 0] / 360
     return (hue >= 0.7) & (hue <= 0.88)
 
@@ -43,11 +44,9 @@ if __name__ == "__main__":
     numexpr.set_num_threads(1)
     image = np.load(sys.argv[1])
     filters = AlphaShearletTransform(*image.shape[1::-1], [0.5] * 5, real=True, parseval=True, verbose=False)
-    found = {}
-    stages = {
-        "colour": lambda: colour(image),
-        "shearlet": lambda: texture(image, filters),
-        "nuclei": lambda: nuclei(image),
-    }
-    seconds = [best_seconds(lambda name=name, work=work: found.update({name: work()})) for name, work in stages.items()]
-    np.savez(sys.argv[2], seconds=seconds, **found)
+    count = len(image) // 256
+    blocks = [block.copy() for row in np.vsplit(image, count) for block in np.hsplit(row, count)]
+    stages = (lambda: colour(image), lambda: texture(image, filters), lambda: [*map(nuclei, blocks)])
+    seconds = [best_seconds(stage) for stage in stages]
+    exact = nuclei(image[:512, :512].copy(), pymeanshift.SPEEDUP_NO)  # the fast setting only approximates
+    np.savez(sys.argv[2], seconds=seconds, colour=colour(image), exact_nuclei=exact)

@@ -17,7 +17,7 @@ from gleason.histology.phantoms import LABELS, draw_tile
 from gleason.study.recipe import read_recipe
 
 SIDES_PX = (256, 512, 1024, 2048)
-STAGE_PEERS = {"colour": "OpenCV, 8-bit", "shearlet": "alpha-transform and OpenCV", "nuclei_area": "EDISON"}
+STAGE_PEERS = {"colour": "OpenCV, 8-bit", "shearlet": "alpha-transform and OpenCV", "nuclei_area": "EDISON, in blocks"}
 STAGES_AT_PX = 512
 GROUPS = HistologyModality(read_recipe("shearlet-mkl")).groups
 
@@ -45,10 +45,10 @@ def compare(rgb):
     side, theirs = len(rgb), chain(rgb)
     # The two shearlet frames differ, so their bands cannot be compared.
     moved = np.abs(features(rgb)[0][:90] - theirs["colour"][:3].ravel() / side**2).sum() / 6
-    agreement = (GROUPS["nuclei_area"].mask(rgb) == theirs["nuclei"]).mean()
+    agreement = (GROUPS["nuclei_area"].mask(rgb[:512, :512]) == theirs["exact_nuclei"]).mean()
     assert moved < 1e-6, moved
     assert agreement > 0.95, agreement
-    remark = f"nuclei masks agree on {agreement:.1%}"
+    remark = f"RGB histograms equal; nuclei as exact EDISON's on {agreement:.1%} of pixels"
     seconds = best_seconds(lambda: features(rgb))
     yield Row(f"`shearlet-mkl` features, {side} px", seconds, "the chain", theirs["seconds"].sum(), 5, remark)
     if side == STAGES_AT_PX:

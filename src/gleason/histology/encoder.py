@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from gleason.core.errors import InputError
-from gleason.histology.encoder_files import digest_of, find_model, remember
+from gleason.histology.encoder_files import digest_of, find_model
 from gleason.histology.group import FeatureGroup, Tile
 
 if TYPE_CHECKING:
@@ -50,7 +50,6 @@ class Encoder(FeatureGroup):
         folder = self._folder()
         if not Path(self.model).expanduser().is_dir():
             return {} if self.digest else {"revision": folder.name, "digest": digest_of(folder)}
-        remember(folder)
         return {"model": folder.resolve().name, "digest": digest_of(folder)}
 
     def _parts(self, network: "Network") -> list[str]:

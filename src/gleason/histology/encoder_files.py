@@ -19,12 +19,11 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 def find_model(model: str, revision: str | None, digest: str | None) -> Path:
     """The folder that holds the model. Given a `digest`, it must be that very model."""
-    folders = [Path(model).expanduser(), *_remembered(digest)]
-    found = [folder for folder in folders if folder.is_dir()] or [_from_hub(model, revision)]
-    if digest is None:
-        return _complete(found[0], model)
-    for folder in found:
-        if digest_of(folder) == digest:
+    on_disk = [folder for folder in (Path(model).expanduser(), *_remembered(digest)) if folder.is_dir()]
+    for folder in on_disk or [_from_hub(model, revision)]:
+        if digest in (None, digest_of(folder)):
+            if on_disk:
+                _remember(_complete(folder, model))
             return folder
     raise InputError(
         f"the encoder '{model}' is not the one that these features were made with: its files have changed. "
@@ -42,10 +41,12 @@ def _digest(files: tuple[Path, ...], _changed: str) -> str:
     return make_key([(file.name, content_digest(file)) for file in files])
 
 
-def remember(folder: Path) -> None:
+def _remember(folder: Path) -> None:
     """Note on this computer where a model lies, so that neither a table nor a model file has to hold its path."""
-    with atomic(_note(digest_of(folder))) as note:
-        note.write_bytes(bytes(folder.resolve()))
+    digest, place = digest_of(folder), folder.resolve()
+    if place not in _remembered(digest):
+        with atomic(_note(digest)) as note:
+            note.write_bytes(bytes(place))
 
 
 def _note(digest: str) -> Path:
