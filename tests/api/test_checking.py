@@ -23,7 +23,7 @@ def by_case(findings):
 
 def test_a_sound_cohort_has_no_problems(tmp_path):
     findings = check(save_manifest(tmp_path / "m.csv", tile_rows(tmp_path)), recipe=tmp_path / "recipe.yaml")
-    assert str(findings) == "m.csv: 12 cases, 6 patients; 6 3+4, 6 4+3.\nNo problems."
+    assert str(findings) == "m.csv: 12 cases, 6 patients; 3+4 (6), 4+3 (6).\nNo problems."
 
 
 def test_every_problem_is_found_at_once(tmp_path):
@@ -52,6 +52,14 @@ def test_every_problem_is_found_at_once(tmp_path):
         assert any(p.severity == severity and where in p.where and words in p.message for p in findings.problems), words
     assert not any("tiles/9.png" in problem.where for problem in findings.problems)
     assert read_text_table(tmp_path / "p.csv").equals(findings.table)
+
+
+def test_a_misnamed_class_folder_is_named_and_loose_images_need_no_class(tmp_path):
+    tile_rows(tmp_path, 2)
+    options = {"recipe": tmp_path / "recipe.yaml", "mpp": 1}
+    assert ["'tiles' is no grade" in error.message for error in check(tmp_path, **options).errors] == [True, True]
+    assert not check(tmp_path / "tiles", **options).errors
+    assert gleason.extract(tmp_path / "tiles", jobs=1, quiet=True, **options)["status"].tolist() == ["ok", "ok"]
 
 
 def test_many_problems_of_one_kind_do_not_bury_another(tmp_path, capsys):

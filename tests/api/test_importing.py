@@ -48,9 +48,7 @@ def test_sicapv2_real_workbooks_keep_patients_apart(tmp_path, data):
     shutil.copytree(
         data / "histology" / "sicapv2", tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.jpg")
     )
-    workbooks = [
-        pd.read_excel(tmp_path / f"partition/Test/{name}.xlsx", engine="calamine") for name in ("Train", "Test")
-    ]
+    workbooks = [pd.read_excel(tmp_path / f"partition/Test/{name}.xlsx") for name in ("Train", "Test")]
     (tmp_path / "images").chmod(0o700)
     for name in pd.concat(workbooks)["image_name"][::10]:
         (tmp_path / "images" / name).touch()
@@ -111,6 +109,15 @@ def test_picai_gives_each_lesion_its_own_grade_and_no_column_that_tells_it(tmp_p
     ]
     assert not {"lesion_GS", "case_ISUP", "case_csPCa", "mri_date"} & set(read_text_table(manifest))
     assert not gleason.check(manifest, jobs=1, quiet=True).errors
+
+
+def test_picai_binary_masks_take_the_grade_of_the_exam(tmp_path):
+    picai_tree(tmp_path, {"1_10": [1]}).write_text("patient_id,study_id,case_ISUP\n1,10,3\n")
+    (mask,) = tmp_path.rglob("*.nii.gz")
+    (later := mask.parent.with_name("Pooch25")).mkdir()
+    mask.rename(later / mask.name)
+    assert "the exam's highest" in str(imported("picai", tmp_path, tmp_path / "m.csv"))
+    assert cells(tmp_path / "m.csv", "label", "roi") == [["GG3", ""]]
 
 
 def test_picai_real_marksheet(tmp_path, data):

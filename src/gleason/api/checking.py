@@ -20,7 +20,7 @@ from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
 from gleason.run.outputs import write_table
 from gleason.study.checks import conflicts, design_problems, file_problems
-from gleason.study.cohort import Source, as_cohort_source, cases, is_exam, locate, read_with_problems
+from gleason.study.cohort import Source, cases, cohort_or_images, is_exam, locate, read_with_problems
 from gleason.study.extraction import CRASH
 from gleason.study.headers import image_columns
 from gleason.study.modality import Modality
@@ -80,7 +80,7 @@ def check(
         findings = _check_exam(Path(cohort).expanduser(), options)
     else:
         read = partial(read_with_problems, label=label, mask=mask, mpp=mpp, patient_pattern=patient_pattern)
-        rows, problems = read(as_cohort_source(cohort, mask))
+        rows, problems = read(cohort_or_images(cohort, mask))
         held, held_problems = (None, []) if test is None else read(test)
         chosen = recipe_for(rows, recipe, params)
         problems += [*held_problems, *conflicts(rows, held)]
@@ -96,7 +96,7 @@ def _summary(cohort: pd.DataFrame) -> str:
     counts = [plural(len(cohort), "case")]
     counts += [plural(len(set(cohort[name]) - {""}), name) for name in ("patient", "site") if name in cohort]
     labels = Counter(filter(None, cohort.get("label", ())))
-    classes = ", ".join(f"{labels[label]:,} {label}" for label in in_order(labels))
+    classes = ", ".join(f"{label} ({labels[label]:,})" for label in in_order(labels))
     return f"{cohort.attrs['source']}: {', '.join(counts)}{'; ' * bool(classes)}{classes}."
 
 

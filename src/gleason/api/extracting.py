@@ -11,7 +11,7 @@ from gleason.api.preparing import require_choice
 from gleason.core.errors import InputError
 from gleason.run.options import RunOptions
 from gleason.study.checks import require_sound
-from gleason.study.cohort import Source, cohort_of_inputs, is_manifest, read_cohort
+from gleason.study.cohort import Source, cohort_or_images, read_cohort
 from gleason.study.extraction import write_features
 from gleason.study.modality import OwnGroups
 from gleason.study.sidecar import sidecar_path
@@ -45,9 +45,7 @@ def extract(
         if Path(out).suffix.lower() not in (".csv", ".txt"):
             raise InputError(f"cannot write {out}: the table is CSV, so give it a name that ends in .csv.")
         require_writable([Path(out), sidecar_path(Path(out))], [cohort, recipe, params])
-    if not isinstance(cohort, pd.DataFrame) and Path(cohort).is_file() and not is_manifest(Path(cohort)):
-        cohort = cohort_of_inputs(cohort, mask=mask, mpp=mpp)
-    rows = read_cohort(cohort, label=label, mask=mask, mpp=mpp, patient_pattern=patient_pattern)
+    rows = read_cohort(cohort_or_images(cohort, mask), label=label, mask=mask, mpp=mpp, patient_pattern=patient_pattern)
     if kind_of_input(rows) == "table":
         raise InputError(f"{rows.attrs['source']} has no column 'image', so there is nothing to take features from.")
     require_sound(rows)

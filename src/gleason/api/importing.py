@@ -95,6 +95,10 @@ def _search(folder: Path, pattern: str) -> list[Path]:
     raise InputError(f"{folder} holds no {pattern}. Give the folder into which the whole download was unpacked.")
 
 
+def _first_file(*paths: Path) -> str:
+    return next((str(path) for path in paths if path.is_file()), "")
+
+
 def _records(path: Path, *columns: str) -> list[Row]:
     texts = read_table(path, lambda header: header in columns).texts
     if missing := [column for column in columns if column not in texts]:
@@ -135,9 +139,7 @@ def _panda(folder: Path, _options: RunOptions) -> _Found:
     table = _search(folder, "train.csv")[0]
 
     def file(subfolder: str, name: str) -> str:
-        return next(
-            (str(path) for path in (table.parent / subfolder / name, table.parent / name) if path.is_file()), ""
-        )
+        return _first_file(table.parent / subfolder / name, table.parent / name)
 
     found, records = _Found(), _records(table, "image_id", "data_provider", "gleason_score")
     for record in records:
@@ -159,6 +161,7 @@ def _panda(folder: Path, _options: RunOptions) -> _Found:
 def _picai(folder: Path, options: RunOptions) -> _Found:
     sheet = _search(folder, "marksheet.csv")[0]
     masks = _search(folder, "csPCa_lesion_delineations/human_expert/resampled")[0]
+    later_masks = masks.with_name("Pooch25")  # binary, of the exams that the first experts left out
     files = {
         name: Path(parent, name) for parent, _, names in sorted(os.walk(folder, followlinks=True)) for name in names
     }
@@ -172,12 +175,12 @@ def _picai(folder: Path, options: RunOptions) -> _Found:
             exams.append(
                 {"case": exam, "patient": record["patient_id"], "label": label, "site": record.get("center", "")}
                 | {column: str(path) for column, path in images.items()}
-                | {"mask": str(masks / f"{exam}.nii.gz"), "roi": ""}
+                | {"mask": _first_file(masks / f"{exam}.nii.gz", later_masks / f"{exam}.nii.gz"), "roi": ""}
                 | {column: record[column] for column in PICAI_CLINICAL if column in record}
             )
     found = _Found()
     found.left_out(len(records) - len(exams), "exam", "whose three images are not all in the folder")
-    outlined = [exam for exam in exams if Path(exam["mask"]).is_file()]
+    outlined = [exam for exam in exams if exam["mask"]]
     found.left_out(len(exams) - len(outlined), "exam", "without an expert's mask")
     values = list(run_each(_mask_values, [exam["mask"] for exam in outlined], options, "Masks", lambda _: None))
     found.left_out(values.count([]), "exam", "whose mask is empty, as it is for all below grade group 2")
@@ -186,6 +189,8 @@ def _picai(folder: Path, options: RunOptions) -> _Found:
             found.rows.append(exam)
         else:
             found.rows += [exam | {"case": f"{exam['case']}_GG{roi}", "label": f"GG{roi}", "roi": roi} for roi in rois]
+    if binary := values.count(["1"]):
+        found.notes.append(f"In {plural(binary, 'exam')} the mask gives no grades, so its row has the exam's highest.")
     return found
 
 

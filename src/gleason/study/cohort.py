@@ -19,7 +19,15 @@ import pandas as pd
 from gleason.core.case import Case
 from gleason.core.errors import InputError
 from gleason.study import spelling
-from gleason.study.folders import columns_of_classes, find_images, holds_dicom, is_class_folder, is_dicom, is_volume
+from gleason.study.folders import (
+    columns_of_classes,
+    find_images,
+    holds_dicom,
+    is_class_folder,
+    is_dicom,
+    is_volume,
+    loose_images,
+)
 from gleason.study.headers import ROLES, image_columns, is_known, series_column, squeezed
 from gleason.study.problems import Problem, stop_on_errors
 from gleason.study.sidecar import read_sidecar
@@ -122,7 +130,7 @@ def cohort_of_inputs(
     sources = [paths] if isinstance(paths, str | Path | pd.DataFrame) else list(paths)
     if not sources:
         raise InputError("there is nothing to grade. Give an image, a folder or a cohort.")
-    cohorts = [read_cohort(as_cohort_source(source, mask), mask=mask, mpp=mpp) for source in sources]
+    cohorts = [read_cohort(_as_source(source, mask), mask=mask, mpp=mpp) for source in sources]
     if len(cohorts) == 1:
         return cohorts[0]
     for cohort in cohorts:
@@ -151,7 +159,15 @@ def is_exam(path: Path) -> bool:
     return holds_dicom(path) or (any(is_volume(image) for image, _ in found) and not any(mask for _, mask in found))
 
 
-def as_cohort_source(source: Source, mask: str | Path | None) -> Source:
+def cohort_or_images(source: Source, mask: str | Path | None) -> Source:
+    """For a command that can do without labels. Subfolders of images are still classes, so a misnamed one is named."""
+    path = None if isinstance(source, pd.DataFrame) else Path(source).expanduser()
+    if path and path.is_dir() and not holds_dicom(path) and not loose_images(path):
+        return source
+    return _as_source(source, mask)
+
+
+def _as_source(source: Source, mask: str | Path | None) -> Source:
     """A cohort as it is; an image, or a folder of images, as a table."""
     if isinstance(source, pd.DataFrame) or is_manifest(path := Path(source).expanduser()):
         return source

@@ -35,6 +35,10 @@ def holds_dicom(folder: Path, depth: int = 4) -> bool:
     )
 
 
+def loose_images(folder: Path) -> list[Path]:
+    return [entry for entry in _entries(folder) if entry.name.lower().endswith(IMAGE_SUFFIXES) and not entry.is_dir()]
+
+
 def find_images(folder: Path, above: tuple[Path, ...] = ()) -> list[tuple[Path, Path | None]]:
     """(image, mask) at any depth. A subfolder with DICOM files in it is one image.
 
@@ -42,13 +46,12 @@ def find_images(folder: Path, above: tuple[Path, ...] = ()) -> list[tuple[Path, 
     """
     if folder.resolve() in above:  # a link back to a folder that holds it
         return []
-    entries = _entries(folder)
-    files = [entry for entry in entries if entry.name.lower().endswith(IMAGE_SUFFIXES) and not entry.is_dir()]
+    files = loose_images(folder)
     stems = set(map(_stem, files))
     masks = {found[1]: file for file in files if (found := MASK_NAME.fullmatch(_stem(file))) and found[1] in stems}
     taken = set(masks.values())
     images = [(file, masks.get(_stem(file)) if is_volume(file) else None) for file in files if file not in taken]
-    for entry in entries:
+    for entry in _entries(folder):
         if entry.is_dir():
             images += [(entry, None)] if holds_dicom(entry) else find_images(entry, (*above, folder.resolve()))
     return images
@@ -64,12 +67,11 @@ def is_class_folder(folder: Path) -> bool:
 
 def columns_of_classes(folder: Path) -> dict[str, list[str]]:
     """The images of a folder with one subfolder per class. A `_` in a class's name may stand for the `+` of a score."""
-    entries = _entries(folder)
-    if loose := [entry for entry in entries if entry.name.lower().endswith(IMAGE_SUFFIXES) and not entry.is_dir()]:
+    if loose := loose_images(folder):
         raise InputError(f"{loose[0]} is in no class's subfolder. Move it into one, or write a manifest.")
     found = [
         (image.relative_to(folder), mask)
-        for entry in entries
+        for entry in _entries(folder)
         if entry.is_dir()
         for image, mask in find_images(entry, (folder.resolve(),))
     ]
