@@ -1,16 +1,17 @@
 """How well each MRI recipe finds a difference that is planted in real lesions.
 
 Half of ProstateX's patients, drawn at random, get the label GG3 and a synthetic change to their lesions; the others get
-GG2 and none. Every image then gets a gain and a smooth bias field of its own, as scanners give.
+GG2 and none. Every image then gets a gain and a smooth bias field of its own, as scanners give. Last come random
+labels on the images as they are, to show how often a report claims more than chance.
 
-    python benchmarks/accuracy_mri.py [RECIPE ...]
+    python benchmarks/accuracy_mri.py
 """
 
 import os
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,8 @@ from gleason.mri.volume import Volume
 from gleason.mri.volume_files import read_volume
 
 COHORT = Path(os.environ.get("GLEASON_DATA", "../shared/data")) / "mri/prostatex/outlines.csv"
-SEEDS = (101, 102, 103, 104, 105)
+SEEDS = (101, 102, 103, 104, 105)  # the settings were chosen on 0, 1 and 2
+LABEL_DRAWS = 100
 
 Effect = Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
 
@@ -76,23 +78,43 @@ def write_cohort(folder: Path, effect: Effect, seed: int) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["patient", "label", "image", "mask"])
 
 
-def roc_area(cohort: pd.DataFrame, recipe: str, seed: int) -> float:
-    alone = gleason.read_recipe(recipe).model_copy(update={"rivals": {}})
-    result = gleason.evaluate(cohort, recipe=alone, seed=seed, jobs=1, cache=False, quiet=True)
-    return result.metrics["roc_area"]["value"]
+def metrics_of(cohort: pd.DataFrame, recipe: gleason.Recipe, seed: int) -> dict[str, Any]:
+    alone = recipe.model_copy(update={"rivals": {}})
+    return gleason.evaluate(cohort, recipe=alone, seed=seed, jobs=1, cache=False, quiet=True).metrics
 
 
-def main(recipes: list[str]) -> None:
-    print(f"| Planted change | {' | '.join(recipes)} |\n|---|{'---|' * len(recipes)}")
+def under_random_labels(recipe: gleason.Recipe) -> str:
+    table, results = gleason.extract(COHORT, recipe=recipe, jobs=1, cache=False, quiet=True), []
+    for seed in range(LABEL_DRAWS):
+        patients = np.random.default_rng(seed).permutation(table["patient"].unique().tolist())
+        labels = {patient: ("GG2", "GG3")[place % 2] for place, patient in enumerate(patients)}
+        results.append(metrics_of(table.assign(label=table["patient"].map(labels)), recipe, 0))
+    areas = np.array([each["roc_area"]["value"] for each in results])
+    claims = [sum(each[f"{what}_above_chance"] for each in results) for what in ("ranks", "grades")]
+    return (
+        f"{recipe.name}, {LABEL_DRAWS} draws of random labels: ROC area {areas.mean():.2f} (SD {areas.std():.2f}); "
+        f"said to rank above chance in {claims[0]}, and to grade above chance in {claims[1]}"
+    )
+
+
+def main() -> None:
+    default, paper = gleason.read_recipe("mri"), gleason.read_recipe("radiomics-forest")
+    harmonised = {
+        "name": "radiomics-forest, harmonised",
+        "features": {"image": paper.features["image"] | {"harmonise": True}},
+    }
+    recipes = [default, paper, paper.model_copy(update=harmonised)]
+    print(f"| Planted change | {' | '.join(each.name for each in recipes)} |\n|---|{'---|' * len(recipes)}")
     for name, effect in EFFECTS.items():
         areas = []
         for seed in SEEDS:
             with tempfile.TemporaryDirectory() as folder:
                 cohort = write_cohort(Path(folder), effect, seed)
-                areas.append([roc_area(cohort, recipe, seed) for recipe in recipes])
+                areas.append([metrics_of(cohort, recipe, seed)["roc_area"]["value"] for recipe in recipes])
         cells = (f"{each.mean():.2f} ({each.min():.2f} to {each.max():.2f})" for each in np.array(areas).T)
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    print(under_random_labels(default))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["mri", "radiomics-forest"])
+    main()

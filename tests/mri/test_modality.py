@@ -131,6 +131,25 @@ def test_adc_keeps_its_physical_value_in_whatever_unit_it_is_stored(row, unit):
     assert found[f"image_adc__{MEAN}"] == pytest.approx(IMAGE[MASK > 0].mean())
 
 
+def test_an_adc_map_in_no_usual_unit_is_noted(row):
+    assert row(image_adc=IMAGE)["message"] == ""
+    assert "reads as 120 µm²/s" in row(image_adc=IMAGE / 10)["message"]
+
+
+def test_check_finds_what_would_fail_and_counts_regions(tmp_path):
+    modality = MriModality(gleason.read_recipe("radiomics-forest").with_input(rows="slice"))
+
+    def check(image, mask):
+        return modality.check(Case("a", {"": save(tmp_path / "i.nii", image)}, save(tmp_path / "m.nii", mask)))
+
+    two = MASK.copy()
+    two[0, 0, 0] = 2
+    assert check(IMAGE, MASK) == []
+    assert [remark[:22] for remark in check(IMAGE, two)] == ["the mask has 2 regions", "roi 2: The lesion has "]
+    with pytest.raises(InputError, match="binWidth 25"):
+        check(IMAGE * 1e-6, MASK)
+
+
 def test_t2_is_normalised_where_adc_is_not(row):
     plain, doubled = (row(image_t2=IMAGE * gain, image_adc=IMAGE * gain) for gain in (1, 2))
     assert doubled[f"image_t2__{MEAN}"] == pytest.approx(plain[f"image_t2__{MEAN}"])

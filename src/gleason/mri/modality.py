@@ -1,7 +1,7 @@
 """MRI as a modality: each lesion of a case is carried onto each sequence and measured there."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -17,11 +17,13 @@ from gleason.mri.params import read_params
 from gleason.mri.picture import outlined_slice
 from gleason.mri.region import Region
 from gleason.mri.sequence import SequenceGroup, group_name, groups_for
+from gleason.mri.volume import Volume
 from gleason.mri.wobble import wobble
 from gleason.study.modality import Modality, OwnGroups, describe_failure
 from gleason.study.recipe import Recipe
 
 FEW_VOXELS = 10
+TISSUE_ADC = (300, 3500)  # µm²/s; free water at body temperature has 3,000
 
 
 class MriInput(Settings):
@@ -63,17 +65,21 @@ class MriModality(Modality):
         return recipe.with_input(wobble=True) if stable else recipe
 
     def check(self, case: Case) -> list[str]:
-        lesions = self._lesions(case)
-        chosen = lesions.chosen()
-        remarks = [f"the mask has {len(chosen)} regions, and each gets a row; `roi` picks one."] * (len(chosen) > 1)
-        for region, _ in chosen:
-            for group in lesions.groups:
-                remarks += _remarks(group, drawn := lesions.drawn(region, group), carried(drawn, lesions.image(group)))
-        # Only the features show whether the bins, the resampling and the resegmentation suit a lesion.
-        rows = list(self._rows(lesions))
+        """Only the features show whether the bins and the resampling suit a lesion, and they cost less than reading."""
+        rows = list(self._quick._rows(self._quick._lesions(case)))
         if all(row.status == "failed" for row in rows):
             raise InputError(rows[0].message)
-        return list(dict.fromkeys(remarks + [row.message for row in rows if row.status == "failed"]))
+        if len(rows) == 1:
+            return [rows[0].message] if rows[0].message else []
+        remarks = [f"roi {row.part['roi']}: {row.message}" for row in rows if row.message]
+        return [f"the mask has {len(rows)} regions, and each gets a row. To take one, name it in `roi`.", *remarks]
+
+    @cached_property
+    def _quick(self) -> "MriModality":
+        """Without the slow steps."""
+        features = {name: settings | {"n4": False} for name, settings in self.recipe.features.items()}
+        recipe = self.recipe.model_copy(update={"features": features})
+        return MriModality(recipe.with_input(rows="lesion", wobble=False), self.own_groups)
 
     def describe(self, cases: Sequence[Case]) -> list[list[Description]]:
         described = []
@@ -124,13 +130,14 @@ class MriModality(Modality):
         for group in self.groups.values():
             image, drawn = lesions.image(group, corrected=True), one_slice or lesions.drawn(region, group)
             outline = carried(drawn, image)
-            few = np.count_nonzero(outline.inside) < FEW_VOXELS
             remarks += _remarks(group, drawn, outline)
             cause = _why_undefined(outline)
             if group.harmonise:
                 image, outline = lesions.harmonised(group, outline)
-            # PyRadiomics' resampling starts from the mask's own grid.
-            values.append(group.measure(image, outline if group.harmonise or few else drawn, one_slice is None))
+                remarks += _adc_remarks(group, image)
+            # PyRadiomics' resampling starts from the mask's own grid, but a lone voxel may be `carried`'s own doing.
+            as_drawn = not group.harmonise and outline.inside.size > 1
+            values.append(group.measure(image, drawn if as_drawn else outline, one_slice is None))
             if undefined := np.count_nonzero(np.isnan(values[-1])):
                 remarks.append(f"{undefined} features{_on(group)} are empty: they are undefined for {cause}.")
             if self.input.wobble:
@@ -181,6 +188,12 @@ def _remarks(group: SequenceGroup, drawn: Outline, outline: Outline) -> list[str
     if reaches_outside(drawn, outline.grid):
         remarks.append(f"The mask reaches past the image's edge{_on(group)}; the part within it is measured.")
     return remarks
+
+
+def _adc_remarks(group: SequenceGroup, near: Volume) -> list[str]:
+    if not group.is_adc or TISSUE_ADC[0] <= (median := np.median(near.array[near.array > 0])) <= TISSUE_ADC[1]:
+        return []
+    return [f"The ADC around the lesion reads as {median:.0f} µm²/s, unlike tissue: check the map's units."]
 
 
 def _why_undefined(outline: Outline) -> str:
