@@ -1,7 +1,7 @@
 """One side of the radiomics benchmark, run by that side's own interpreter: `python radiomics_sides.py SIDE JOBS`.
 
-JOBS is a JSON list of {image, mask, in_memory, filtered, budget_s}. For each it prints the best time and the values that
-are defined as ours are. With a budget of 0 the work is done once and not timed.
+JOBS is a JSON list of {image, mask, in_memory, filtered, budget_s}. For each it prints the best time and the values
+that are defined as ours are. With a budget of 0 the work is done once and not timed.
 """
 
 import json

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 
 import numpy as np
-import SimpleITK as sitk
 
 from gleason.mri.laplacian import laplacians
 from gleason.mri.settings import Setting
@@ -31,6 +30,8 @@ def filtered_images(kind: str, image: Volume, box: Box, setting: Setting) -> Ite
 
 
 def _gradient(image: Volume, box: Box, setting: Setting) -> Images:
+    import SimpleITK as sitk
+
     felt = grown(box, 1, image.array.shape)
     magnitude = sitk.GradientMagnitude(image.crop(felt).to_sitk(), setting.gradientUseSpacing)
     yield sitk.GetArrayFromImage(magnitude)[shifted(box, felt, -1)]

@@ -2,8 +2,7 @@
 
 import os
 from pathlib import Path
-
-import SimpleITK as sitk
+from typing import TYPE_CHECKING, TypeAlias
 
 from gleason.core.errors import InputError
 from gleason.mri.alignment import Outline, outline_of
@@ -12,7 +11,10 @@ from gleason.mri.params import ParamsLike, read_params
 from gleason.mri.volume import Volume
 from gleason.mri.volume_files import read_volume
 
-Source = str | os.PathLike[str] | sitk.Image | Volume
+if TYPE_CHECKING:
+    import SimpleITK as sitk
+
+Source: TypeAlias = "str | os.PathLike[str] | sitk.Image | Volume"
 
 
 def radiomics(
@@ -35,9 +37,11 @@ def radiomics(
 def _volume(source: Source, name: str) -> Volume:
     if isinstance(source, Volume):
         return source
-    if isinstance(source, sitk.Image):
-        return Volume.from_sitk(source, name)
     if not isinstance(source, str | os.PathLike):
+        import SimpleITK as sitk
+
+        if isinstance(source, sitk.Image):
+            return Volume.from_sitk(source, name)
         raise InputError(f"{name} is of type {type(source).__name__}. Give a path or a SimpleITK image.")
     if _is_plain(source):
         return read_volume(source)

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import SimpleITK as sitk
 
 from gleason.core.errors import InputError
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
 
 MAX_VOXELS = 2**29  # 512 × 512 × 2048
 
@@ -26,7 +28,7 @@ class Volume:
     planar: bool = False  # a 2D image, held as one slice whose thickness means nothing
 
     @classmethod
-    def from_sitk(cls, image: sitk.Image, name: str = "the image") -> Self:
+    def from_sitk(cls, image: "sitk.Image", name: str = "the image") -> Self:
         """A read-only view of the image's voxels, without singleton axes past the third."""
         check_layout(image.GetSize(), image.GetNumberOfComponentsPerPixel(), name)
         return cls.placed_as(np.asarray(_Voxels(image)), image, name)
@@ -53,7 +55,9 @@ class Volume:
             direction = tuple(matrix.ravel().tolist())
         return cls(voxels.reshape(size[::-1]), origin, spacing, direction, name, planar=rank == 2)
 
-    def to_sitk(self) -> sitk.Image:
+    def to_sitk(self) -> "sitk.Image":
+        import SimpleITK as sitk
+
         image = sitk.GetImageFromArray(self.array.view(np.uint8) if self.array.dtype == bool else self.array)
         image.SetOrigin(self.origin)
         image.SetSpacing(self.spacing)
@@ -62,6 +66,8 @@ class Volume:
 
     def sampled_on(self, grid: Self, interpolator: str) -> np.ndarray:
         """These voxels at the positions of another grid's, by the named SimpleITK interpolator; 0 outside."""
+        import SimpleITK as sitk
+
         geometry = grid.origin, grid.spacing, grid.direction
         size, how = grid.array.shape[::-1], getattr(sitk, interpolator)
         return sitk.GetArrayFromImage(sitk.Resample(self.to_sitk(), size, sitk.Transform(), how, *geometry))
@@ -86,7 +92,9 @@ class Volume:
 class _Voxels:
     """Lends an image's buffer to NumPy and keeps the image alive meanwhile, which SimpleITK's own view may not."""
 
-    def __init__(self, image: sitk.Image) -> None:
+    def __init__(self, image: "sitk.Image") -> None:
+        import SimpleITK as sitk
+
         self.image = image
         self.view = sitk.GetArrayViewFromImage(image)
         self.__array_interface__ = self.view.__array_interface__
