@@ -93,6 +93,7 @@ def test_sixteen_tiles_are_a_tile_and_more_are_a_slide(grade):
         (lambda rgb: rgb[..., [1, 1, 1]], "greyscale"),
         (lambda rgb: rgb[..., [2, 0, 1]], "not H&E|ink"),
         (lambda rgb: cv2.GaussianBlur(rgb, None, 6), "blurred"),
+        (lambda rgb: np.vstack([rgb[:32], cv2.GaussianBlur(rgb[32:], None, 6)]), "blurred"),
     ],
 )
 def test_what_cannot_be_graded_is_never_benign(grade, spoil, reason):

@@ -26,7 +26,6 @@ from gleason.study.fusion import one_source
 from gleason.study.modality import OwnGroups
 from gleason.study.results import Evaluation, compared, summarise
 from gleason.study.splits import Split
-from gleason.study.tile_table import SLIDE
 
 
 def evaluate(
@@ -76,7 +75,7 @@ def evaluate(
     recipes = recipes_text([source for dataset in datasets for source in dataset.sources])
     datasets, tests = _with_rivals(datasets, tests)
 
-    if SLIDE in datasets[0].table and len(datasets[0].sources) == 1 and treat_as != "tile":
+    if datasets[0].with_slides:
         evaluations = evaluate_slides(datasets, tests, split, seed, rules, options)
     else:
         held = (

@@ -91,7 +91,7 @@ class Model:
         for cohort in cohorts:
             require_sound(cohort)
         asked = {"mask": mask, "mpp": mpp, "as": treat_as, "specimen": specimen, "guideline": guideline, "out": out}
-        record = provenance("grade", [self.path or self, *given], asked)
+        record = {} if out is None else provenance("grade", [self.path or self, *given], asked)
         if not fusing and (slides := describer.slides(cohorts[0], self.recipe)).any():
             from gleason.api.slide_grading import SlideGrading
 

@@ -106,7 +106,7 @@ class Study:
         """A slide's rows are its tiles, which bear its score until `as_tiles` gives them labels of their own."""
         chosen = [with_own_labels(each, self.task, classes) for each in [cohort, *tests]]
         datasets, tables = self._alone(chosen[0][0], [each for each, _ in chosen[1:]])
-        datasets = [replace(each, table=by_slide(each.table)) for each in datasets]
+        datasets = [replace(each, table=by_slide(each.table), with_slides=True) for each in datasets]
         notes = (*_site_warning(datasets[0].usable.drop_duplicates("case")), *(n for _, each in chosen for n in each))
         datasets = [replace(each, task=self.task, notes=notes, estimator=self.estimator) for each in datasets]
         return datasets, [by_slide(table) for table in tables]

@@ -76,7 +76,7 @@ class SlideGrading:
         extracted = from_slides(cohort).any()
         rows = slide_rows(cohort[slides]) if extracted else cohort[slides].drop(columns=feature_columns(cohort.columns))
         try:
-            self._require_able(rows)
+            self._require_able(rows, extracted)
         except InputError as refusal:
             if slides.all():
                 raise
@@ -96,8 +96,13 @@ class SlideGrading:
                 write_table(self.out / PATIENTS, patient_table(predictions, self._areas, self.rules))
         return predictions.astype({"cores": "Int64"}) if self._areas else predictions
 
-    def _require_able(self, rows: pd.DataFrame) -> None:
+    def _require_able(self, rows: pd.DataFrame, extracted: bool) -> None:
         require_benign_class(self.grader.classes)
+        if not extracted and not self.grader.sources[0].from_images:
+            raise InputError(
+                "the model was trained from a table with no record of how its features were made, so it grades only "
+                "tables with the same columns."
+            )
         if self.grader.recipe.input.get("mpp") is None:
             raise InputError(
                 f"the model cannot score a slide, such as {rows['case'].iloc[0]}: it has no scale, so the size of its "

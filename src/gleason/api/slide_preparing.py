@@ -48,11 +48,11 @@ def _annotated_score(tiles: pd.DataFrame) -> str:
 
 def as_tiles(dataset: Dataset, split: Split, seed: int) -> Dataset:
     """What a grader learns from. It learns patterns even for the task `significant`, since scores are made of them."""
-    return replace(dataset, table=labelled_tiles(dataset, split, seed)) if SLIDE in dataset.table else dataset
+    return replace(dataset, table=labelled_tiles(dataset, split, seed)) if dataset.with_slides else dataset
 
 
 def slide_notes(dataset: Dataset, classes: Sequence[str]) -> list[str]:
-    if SLIDE not in dataset.table:
+    if not dataset.with_slides:
         return []
     if BENIGN not in classes:
         return ["No tile is labelled benign, so this model cannot score slides. Add benign slides or regions."]

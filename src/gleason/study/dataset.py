@@ -47,6 +47,7 @@ class Dataset:
     task: Task = "grade"
     notes: tuple[str, ...] = ()
     estimator: Any = None  # the user's own scikit-learn classifier, in place of the recipe's learner
+    with_slides: bool = False  # here or in the test set; the table then has the columns of `tile_table`
 
     @property
     def name(self) -> str:

@@ -15,6 +15,7 @@ ROUNDS = 6
 FOLDS = 4
 SHARE_STEPS = 10
 RIDGE_C = 0.02
+SHARPNESS = 3  # soft labels and the ridge both flatten the likelihood, and would blur the classes round by round
 LEAST_CANCER_SHARE = 0.1
 LEAST_SECONDARY_SHARE = 0.15  # of the cancer
 USUAL_SHARES = {1: [1.0], 2: [0.65, 0.35]}  # of one pattern, and of two
@@ -50,7 +51,7 @@ def infer_tile_labels(
         )
     classes = in_order([BENIGN, *(pattern for label in set(labels) for pattern in patterns_of(label))])
     bags = [np.flatnonzero((slides == slide) & ~known) for slide in np.unique(slides[~known])]
-    held = [[classes.index(name) for name in (BENIGN, *patterns_of(labels[bag[0]]))] for bag in bags]
+    held = [np.array([classes.index(name) for name in (BENIGN, *patterns_of(labels[bag[0]]))]) for bag in bags]
 
     belief = (labels[:, None] == np.array(classes)) * 1.0
     for bag, columns in zip(bags, held, strict=True):
@@ -60,7 +61,7 @@ def infer_tile_labels(
     for _ in range(ROUNDS):
         likelihood = _out_of_fold_likelihood(values, belief, folds)
         for bag, columns in zip(bags, held, strict=True):
-            belief[np.ix_(bag, columns)] = _posterior(likelihood[np.ix_(bag, columns)])
+            belief[np.ix_(bag, columns)] = _posterior(likelihood[np.ix_(bag, columns)] ** SHARPNESS)
     for bag, columns in zip(bags, held, strict=True):
         for column in columns[:0:-1]:  # the score vouches for at least one tile of each of its patterns
             belief[bag[belief[bag, column].argmax()], column] = 2

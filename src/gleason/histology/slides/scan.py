@@ -14,6 +14,7 @@ from gleason.histology.slides.layout import Block, Layout
 from gleason.study.pattern_map import TileGrid
 
 MAX_LOST_SHARE = 0.25  # of all that is not background: with more unreadable, the slide fails
+MAX_REFUSED_SHARE = 0.75  # of the tiles of tissue: with more blurred or not H&E, the slide is not gradable
 MIN_CELL_TISSUE = 0.05
 MIN_CORE_MM2 = 0.2
 NOTED_SHARE = 0.2
@@ -60,6 +61,10 @@ def assemble(name: str, layout: Layout, scans: Sequence[BlockScan]) -> SlideScan
         )
     if (outcomes == Outcome.FAILED).sum() > MAX_LOST_SHARE * np.count_nonzero(outcomes):
         raise InputError(f"the features of {name} cannot be computed: {_commonest(messages)}")
+
+    refused = np.isin(outcomes, (Outcome.BLUR, Outcome.REFUSED)).sum()
+    if refused > MAX_REFUSED_SHARE * (refused + (outcomes == Outcome.GRADED).sum()):
+        outcomes[outcomes == Outcome.GRADED] = Outcome.REFUSED  # or the few that pass could call the slide benign
 
     graded, left_out = _account(cover, outcomes)
     present = cover[..., TISSUE] + cover[..., UNREADABLE] >= MIN_CELL_TISSUE

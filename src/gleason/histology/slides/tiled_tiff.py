@@ -21,11 +21,11 @@ class TiledTiff(Pyramid):
         self.path = path
         self.header = read_header(path)
         found = _levels_of(tiff)
-        self._keyframes = [series.keyframe for series in found]
+        self._keyframes: list[Any] = [series.keyframe for series in found]
         for page in self._keyframes:
             _ = page.colormap  # read while the file is open
         self._decoders = [page.decode for page in self._keyframes]
-        self._planes = [list(series) for series in found]
+        self._planes: list[list[Any]] = [list(series) for series in found]
         self.levels = tuple(
             Level(self._downsample(page), page.imagewidth, page.imagelength, (page.tilewidth, page.tilelength))
             for page in self._keyframes
@@ -99,7 +99,7 @@ def require_complete(path: Path, tiff: TiffFile) -> None:
     file = tiff.filehandle
     missing = "its directory of images"
     if tiff.pages:
-        file.seek(tiff.pages.next_page_offset)
+        file.seek(tiff.pages.next_page_offset or 0)
         pointer = file.read(tiff.tiff.offsetsize)
         pages = [page for series in tiff.series for level in series.levels for page in level if page]
         end = max(max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)), default=0) for page in pages)
