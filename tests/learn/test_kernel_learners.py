@@ -13,6 +13,7 @@ from sklearn.svm import SVC
 from gleason.learn import kernel_machine, solve_mkl
 from gleason.learn.gaussian_process import GaussianProcess
 from gleason.learn.mkl import MKL, AverageKernel, GaussianKernel, PolynomialKernel, ProductKernel
+from gleason.learn.pipeline import Fitting, fit_classifier
 from gleason.learn.projection import Projection
 from gleason.learn.stored import flatten
 from gleason.learn.subsample import subsample
@@ -115,6 +116,12 @@ def test_a_low_rank_model_does_not_grow_with_the_training_rows(kind):
         return sum(array.size for array in arrays)
 
     assert stored_numbers(3000) == stored_numbers(101) < stored_numbers(100)
+
+
+@pytest.mark.parametrize("kind", [SVM, GaussianProcess])
+def test_a_low_rank_model_is_calibrated_in_low_rank_though_its_inner_folds_are_small(kind):
+    just_over, always = (fit_classifier(TRAINING, (), kind(exact_rows=n, landmarks=20), Fitting(), 0) for n in (89, 0))
+    np.testing.assert_array_equal(just_over[1], always[1])
 
 
 def test_kernels_too_large_for_memory_take_the_low_rank_form(monkeypatch):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -54,6 +55,10 @@ class Learner(Settings):
     def candidates(self) -> Sequence[float]:
         """Values of the tuned setting, from the simplest model to the most flexible."""
         return (1.0,)
+
+    def for_rows(self, n_rows: int) -> Self:
+        """The learner to tune and calibrate on parts of a sample of this size, so that they behave like the whole."""
+        return self
 
     @abstractmethod
     def fit(self, sample: Sample, candidates: Sequence[float], seed: int) -> Sequence[Scorer]:

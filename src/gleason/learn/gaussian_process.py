@@ -6,9 +6,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from gleason.learn.base import Learner, Sample
+from gleason.learn.base import Sample
 from gleason.learn.kernel_bank import KernelBank, KernelScorer, Points, take
-from gleason.learn.kernel_machine import MAX_EXACT_ROWS
+from gleason.learn.kernel_machine import MAX_EXACT_ROWS, KernelLearner
 from gleason.learn.subsample import subsample
 from gleason.learn.svm import standardised_space
 
@@ -16,12 +16,11 @@ _ONE_KERNEL = np.ones(1)
 _MAX_STEPS = 100
 
 
-class GaussianProcess(Learner):
+class GaussianProcess(KernelLearner):
     """Scores are the posterior mean log odds. The prior variance is tuned."""
 
     variances: tuple[Annotated[float, Field(ge=1e-6, le=1e4)], ...] = Field((1.0, 10.0, 100.0), min_length=1)
     exact_rows: int = Field(2_000, ge=0, le=MAX_EXACT_ROWS)
-    landmarks: int = Field(1_000, ge=20, le=3_000)
 
     def candidates(self) -> Sequence[float]:
         return sorted(set(self.variances))

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -17,10 +17,16 @@ MAX_EXACT_ROWS = 5_000
 Cost = Annotated[float, Field(ge=1e-6, le=1e7)]
 
 
-class KernelMachine(Learner):
-    C: tuple[Cost, ...] = Field(min_length=1)
+class KernelLearner(Learner):
     exact_rows: int = Field(3_000, ge=0, le=MAX_EXACT_ROWS)  # more rows than this take the low-rank form
     landmarks: int = Field(1_000, ge=20, le=3_000)
+
+    def for_rows(self, n_rows: int) -> Self:
+        return self.model_copy(update={"exact_rows": 0}) if n_rows > self.exact_rows else self
+
+
+class KernelMachine(KernelLearner):
+    C: tuple[Cost, ...] = Field(min_length=1)
 
     @abstractmethod
     def spaces(self, sample: Sample) -> Sequence[Space]: ...

@@ -14,7 +14,7 @@ from gleason.learn.folds import assign_folds
 from gleason.learn.plausible import plausible_sets, plausible_threshold
 from gleason.learn.stability import stable_first
 from gleason.learn.stored import Stored, require
-from gleason.learn.unfamiliarity import Cloud, doubted, familiar_distance
+from gleason.learn.unfamiliarity import Cloud, doubted, familiar_distance, trust
 
 PATIENT_POWERS = {"rows": 0.0, "root": 0.5, "patients": 1.0}  # a row weighs (its patient's rows) ** -power
 MAX_BALANCING = 4  # a rare class's rows weigh at most this many times those of a class of average size
@@ -28,7 +28,7 @@ class Fitting(Settings):
     balance_classes: bool = False
     calibration: Literal["sigmoid", "temperature"] = "sigmoid"
     coverage: float = Field(0.9, gt=0, lt=1)
-    doubt: float = Field(3, ge=0, le=10)
+    doubt: float = Field(5, ge=0, le=20)
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,9 @@ class Classifier(Stored):
         values = self.inputs(values)
         scores = self.scorer.scores(values)
         unfamiliarity = self.cloud.distances(values) / self.familiar_distance
-        probabilities = doubted(self.calibrate(scores), unfamiliarity, self.doubt)
-        plausible = plausible_sets(probabilities, self.plausible_above)
+        trusted = trust(unfamiliarity, self.doubt)
+        probabilities = doubted(self.calibrate(scores), trusted)
+        plausible = plausible_sets(probabilities, self.plausible_above * trusted)
         return Prediction(probabilities, probabilities.argmax(axis=1), plausible, scores, unfamiliarity)
 
 
@@ -88,6 +89,7 @@ def fit_classifier(
 ) -> tuple[Classifier, np.ndarray]:
     """The classifier, and the out-of-fold probabilities of `sample` on which it was tuned and calibrated."""
     selectors = stable_first(selectors, sample.names)
+    learner = learner.for_rows(len(sample.labels))
     candidates = learner.candidates()
     scores, distances = _out_of_fold(sample, selectors, learner, fitting, seed)
 
@@ -96,7 +98,7 @@ def fit_classifier(
     briers = [((calibrate(each) - truth) ** 2).sum() for calibrate, each in zip(calibrators, scores, strict=True)]
     best = int(np.argmin(briers))
     familiar = familiar_distance(distances)
-    out_of_fold = doubted(calibrators[best](scores[best]), np.nan_to_num(distances) / familiar, fitting.doubt)
+    out_of_fold = doubted(calibrators[best](scores[best]), trust(distances / familiar, fitting.doubt))
     threshold = plausible_threshold(out_of_fold, sample.labels, fitting.coverage)
 
     inputs, (scorer,), cloud, notes = _fit(sample, selectors, learner, fitting, [candidates[best]], seed)
