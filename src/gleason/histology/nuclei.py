@@ -65,13 +65,12 @@ def spacing(nuclei: Regions) -> np.ndarray:
 def nuclear_mask(tile: Tile) -> np.ndarray:
     """Pixels of nuclei, at 1 µm per pixel."""
     haematoxylin = tile.shared(separate).haematoxylin
-    # The threshold rises beside a dark nucleus, whose blurred rim is not part of it, and in a dark neighbourhood.
+    crisp = cv2.addWeighted(haematoxylin, 3, blur(haematoxylin, 1), -2, 0)  # shows the thin rim of a pale nucleus
+    # The threshold rises beside a dark nucleus, whose halo is not part of it, and in a dark neighbourhood.
     peak = cv2.dilate(np.minimum(haematoxylin, 1), np.ones((7, 7), np.uint8))
-    dark = haematoxylin > 0.2 + 0.15 * (peak + blur(haematoxylin, 8))
+    dark = crisp > 0.23 + 0.15 * (peak + blur(haematoxylin, 8))
     filled = ~without_small(~dark, MAX_HOLE_UM2)
-    return (
-        cv2.morphologyEx(filled.view(np.uint8), cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > 0
-    )
+    return cv2.morphologyEx(filled.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
 
 
 def find_nuclei(tile: Tile) -> Regions:

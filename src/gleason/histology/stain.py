@@ -14,6 +14,8 @@ from gleason.histology.scale import zoomed
 
 USUAL_WHITE = 238
 SMOOTHING_UM = 0.8  # detail finer than this tells of the scanner and of JPEG
+SHARPNESS = 0.37  # of every haematoxylin map: its detail below 1 µm over that from 1 to 3 µm
+SHARPNESS_PER_BLUR = 0.2  # about what a blur of 1 µm takes from it
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,20 @@ def separate(tile: Tile) -> Stains:
     dense = density > 0.7
     redness = red[dense] / total[dense] if dense.any() else np.array([0.1, 0.45], np.float32)
     of_eosin, of_haematoxylin = quantiles(redness, (0.02, 0.995))
-    haematoxylin = red - of_eosin * total
+    haematoxylin = _refocused(np.maximum(red - of_eosin * total, 0), tissue)
     eosin = max(of_haematoxylin, of_eosin + 0.05) * total - red
     haematoxylin, eosin = (
         np.maximum(stain, 0) / max(quantiles(stain[tissue], (0.99,))[0], 0.005) for stain in (haematoxylin, eosin)
     )
     return Stains(rgb, haematoxylin, eosin, density, clear, tissue)
+
+
+def _refocused(image: np.ndarray, tissue: np.ndarray) -> np.ndarray:
+    """Softened or sharpened towards `SHARPNESS`, so that nuclei measure the same from every scanner."""
+    softer = blur(image, 1)
+    fine, coarse = (cv2.mean(cv2.absdiff(softer, each), tissue.view(np.uint8))[0] for each in (image, blur(softer, 3)))
+    softening = min(max((fine / (coarse + 1e-6) - SHARPNESS) / SHARPNESS_PER_BLUR, -1), 1)
+    return cv2.addWeighted(image, 1 - softening, softer, softening, 0)
 
 
 def _optical_density(channel: np.ndarray, stained: np.ndarray) -> np.ndarray:

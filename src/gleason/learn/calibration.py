@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
-from scipy.special import expit, log_expit, logsumexp, softmax
+from scipy.special import expit, log_expit, log_softmax, softmax
 
 from gleason.learn.base import Sample
 from gleason.learn.stored import Stored, require
@@ -37,29 +36,27 @@ class SigmoidCalibrator(Stored):
 
 @dataclass(frozen=True)
 class TemperatureCalibrator(Stored):
-    """p = softmax(slope * scores) (Guo et al. 2017). Having one parameter, it needs few patients and moves no answer."""
+    """p = softmax(slope * scores) (Guo et al. 2017). With one parameter, it needs few patients and moves no answer."""
 
     slope: float
 
     def __post_init__(self) -> None:
-        require(isinstance(self.slope, float) and 0 < self.slope < np.inf, "the calibration is inconsistent")
+        require(0 < self.slope < np.inf, "the calibration is inconsistent")
 
     @classmethod
     def fit(cls, scores: np.ndarray, sample: Sample) -> Self:
+        from scipy.optimize import minimize_scalar
+
         tested = np.isfinite(scores[np.arange(len(scores)), sample.labels])
-        scores, sample = scores[tested], sample.rows(tested)
-        known = np.isfinite(scores)
+        scores, labels, weights = scores[tested], sample.labels[tested], sample.weights[tested]
         if not tested.any() or not (spread := np.nanstd(scores, axis=1).mean()) > 0:
             return cls(UNTESTED_SLOPE)
-        # As in Platt's targets, but counting patients: a few who were all graded right do not prove certainty.
-        unsure = 1 / (len(np.unique(sample.patients)) + 2)
-        of_truth = (1 - unsure) * scores[np.arange(len(scores)), sample.labels] + unsure * np.nanmean(scores, axis=1)
+        scores = np.nan_to_num(scores / spread, nan=-np.inf)
 
         def loss(log_slope: float) -> float:
-            slope = np.exp(log_slope) / spread
-            return sample.weights @ (logsumexp(np.where(known, slope * scores, -np.inf), axis=1) - slope * of_truth)
+            return -weights @ log_softmax(np.exp(log_slope) * scores, axis=1)[np.arange(len(labels)), labels]
 
-        return cls(float(np.exp(minimize_scalar(loss, bounds=(-5, 5)).x) / spread))
+        return cls(float(np.exp(minimize_scalar(loss, bounds=(-5, 2.5)).x) / spread))
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         return _normalised(self.slope * scores)
@@ -78,6 +75,8 @@ def _normalised(logs: np.ndarray) -> np.ndarray:
 
 
 def _fit_sigmoid(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    from scipy.optimize import minimize
+
     known = np.isfinite(scores)
     if not positive[known].any() or positive[known].all() or np.ptp(scores[known]) == 0:
         return UNTESTED_SLOPE, float(np.log((weights[positive].sum() + 1) / (weights[~positive].sum() + 1)))

@@ -10,11 +10,12 @@ from pydantic import Field
 from gleason.core.settings import Settings
 from gleason.learn.base import Learner, Sample, Scorer, Selector
 from gleason.learn.calibration import CALIBRATORS, SigmoidCalibrator, TemperatureCalibrator
+from gleason.learn.doubt import Doubt
 from gleason.learn.folds import assign_folds
 from gleason.learn.plausible import plausible_sets, plausible_threshold
 from gleason.learn.stability import stable_first
 from gleason.learn.stored import Stored, require
-from gleason.learn.unfamiliarity import Cloud, doubted, familiar_distance, trust
+from gleason.learn.unfamiliarity import Cloud, familiar_distance
 
 PATIENT_POWERS = {"rows": 0.0, "root": 0.5, "patients": 1.0}  # a row weighs (its patient's rows) ** -power
 MAX_BALANCING = 4  # a rare class's rows weigh at most this many times those of a class of average size
@@ -28,7 +29,7 @@ class Fitting(Settings):
     balance_classes: bool = False
     calibration: Literal["sigmoid", "temperature"] = "sigmoid"
     coverage: float = Field(0.9, gt=0, lt=1)
-    doubt: float = Field(5, ge=0, le=20)
+    doubt: bool = True
 
 
 @dataclass(frozen=True)
@@ -64,23 +65,24 @@ class Classifier(Stored):
     calibrate: SigmoidCalibrator | TemperatureCalibrator
     cloud: Cloud
     familiar_distance: float
-    doubt: float
+    doubt: Doubt | None
     plausible_above: float
     tuned: float
     notes: tuple[str, ...]
 
     def __post_init__(self) -> None:
         require(self.cloud.axes.shape[1] == len(self.inputs.selected), "unfamiliarity is measured on other features")
-        require(self.familiar_distance > 0 and self.doubt >= 0, "the measure of unfamiliarity is inconsistent")
+        require(self.familiar_distance > 0, "the measure of unfamiliarity is inconsistent")
         require(0 <= self.plausible_above <= 1, "the threshold of plausible grades is no probability")
 
     def predict(self, values: np.ndarray) -> Prediction:
         values = self.inputs(values)
         scores = self.scorer.scores(values)
         unfamiliarity = self.cloud.distances(values) / self.familiar_distance
-        trusted = trust(unfamiliarity, self.doubt)
-        probabilities = doubted(self.calibrate(scores), trusted)
-        plausible = plausible_sets(probabilities, self.plausible_above * trusted)
+        probabilities, trust = self.calibrate(scores), np.ones((1, 1))
+        if self.doubt:
+            probabilities, trust = self.doubt(probabilities, unfamiliarity), self.doubt.trust(unfamiliarity)
+        plausible = plausible_sets(probabilities, self.plausible_above * trust)
         return Prediction(probabilities, probabilities.argmax(axis=1), plausible, scores, unfamiliarity)
 
 
@@ -98,14 +100,15 @@ def fit_classifier(
     briers = [((calibrate(each) - truth) ** 2).sum() for calibrate, each in zip(calibrators, scores, strict=True)]
     best = int(np.argmin(briers))
     familiar = familiar_distance(distances)
-    out_of_fold = doubted(calibrators[best](scores[best]), trust(distances / familiar, fitting.doubt))
+    out_of_fold = calibrators[best](scores[best])
+    doubt = Doubt.fit(out_of_fold, distances / familiar, sample) if fitting.doubt else None
+    if doubt:
+        out_of_fold = doubt(out_of_fold, distances / familiar)
     threshold = plausible_threshold(out_of_fold, sample.labels, fitting.coverage)
 
-    inputs, (scorer,), cloud, notes = _fit(sample, selectors, learner, fitting, [candidates[best]], seed)
-    classifier = Classifier(
-        inputs, scorer, calibrators[best], cloud, familiar, fitting.doubt, threshold, candidates[best], notes
-    )
-    return classifier, out_of_fold
+    tuned = candidates[best]
+    inputs, (scorer,), cloud, notes = _fit(sample, selectors, learner, fitting, [tuned], seed)
+    return Classifier(inputs, scorer, calibrators[best], cloud, familiar, doubt, threshold, tuned, notes), out_of_fold
 
 
 def _out_of_fold(

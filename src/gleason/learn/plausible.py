@@ -10,6 +10,6 @@ def plausible_threshold(probabilities: np.ndarray, labels: np.ndarray, coverage:
     return float(of_truth[rank - 1]) if rank else 0.0
 
 
-def plausible_sets(probabilities: np.ndarray, threshold: float) -> np.ndarray:
+def plausible_sets(probabilities: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
     """(rows, classes) booleans. The likeliest class is always in."""
     return probabilities >= np.minimum(threshold, probabilities.max(axis=1, keepdims=True))

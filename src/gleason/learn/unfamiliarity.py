@@ -51,9 +51,3 @@ def familiar_distance(held_out: np.ndarray) -> float:
     """The distance that counts as an unfamiliarity of 1, from those of held-out rows; NaN where none was measured."""
     measured = held_out[np.isfinite(held_out)]
     return max(float(np.quantile(measured, FAMILIAR_SHARE)) if len(measured) else 0.0, 1.0)
-
-
-def doubted(probabilities: np.ndarray, unfamiliarity: np.ndarray, doubt: float) -> np.ndarray:
-    """Flattened where unfamiliarity u exceeds 1, by the power u^-doubt. The order of the classes stays."""
-    flattened = probabilities ** np.maximum(np.maximum(unfamiliarity, 1) ** -doubt, 1e-3)[:, None]
-    return flattened / flattened.sum(axis=1, keepdims=True)
