@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage, stats
 from scipy.spatial.distance import pdist
+from skimage.feature import graycomatrix, graycoprops
 
 from gleason.mri import radiomics
 from gleason.mri.volume import Volume
@@ -91,6 +92,15 @@ def test_zones_are_scipys_connected_components(region, flat_axis):
     sizes = np.concatenate([np.bincount(zones.ravel())[1:] for zones in labelled])
     found = features(image, mask, force2D=flat_axis is not None, force2Ddimension=flat_axis or 0)
     assert_holds(found, {"glszm_ZonePercentage": 1 / sizes.mean(), "glszm_LargeAreaEmphasis": (sizes**2).mean()})
+
+
+@given(regions(), st.sampled_from([1, 25]), st.booleans())
+def test_co_occurrences_in_a_row_are_scikit_images_with_few_levels_or_many(region, width, symmetrical):
+    row = np.r_[0, region[0].ravel()] // width
+    counts = graycomatrix(row[None], [1], [0], row.max() + 1, symmetrical)
+    found = features(row, binWidth=1, symmetricalGLCM=symmetrical)
+    expected = {"glcm_Contrast": "contrast", "glcm_JointEnergy": "ASM", "glcm_SumSquares": "variance"}
+    assert_holds(found, {name: graycoprops(counts, theirs).item() for name, theirs in expected.items()})
 
 
 @given(regions())

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,6 +46,15 @@ _EPSILON = 2.0**-52
 _ROUNDING = 1e-13  # an information or a variance below this is zero
 
 
+class Cells(NamedTuple):
+    """The occupied cells of m matrices, each once: matrix k has those from `bounds[k]` up to `bounds[k + 1]`."""
+
+    rows: np.ndarray  # uint32, from 0
+    columns: np.ndarray
+    counts: np.ndarray  # float64
+    bounds: np.ndarray
+
+
 def cooccurrence_statistics(counts: np.ndarray, names: Sequence[str] = STATISTICS) -> np.ndarray:
     """The named statistics, shape (m, len(names)), of m matrices of counts, shape (m, n, n). An empty one gives NaN.
 
@@ -63,8 +73,13 @@ def cooccurrence_statistics(counts: np.ndarray, names: Sequence[str] = STATISTIC
     >>> cooccurrence_statistics(np.array([[[1, 1], [0, 2]]]), ["Contrast", "JointEnergy"]).tolist()
     [[0.25, 0.375]]
     """
-    values = np.full((len(counts), len(STATISTICS)), np.nan)
-    _describe(np.ascontiguousarray(counts, dtype=np.float64), "MCC" in names, values)
+    return cell_statistics(Cells(*_occupied(np.ascontiguousarray(counts, np.float64))), counts.shape[1], names)
+
+
+def cell_statistics(cells: Cells, levels: int, names: Sequence[str]) -> np.ndarray:
+    """`cooccurrence_statistics` for matrices that are mostly empty."""
+    values = np.full((len(cells.bounds) - 1, len(STATISTICS)), np.nan)
+    _describe(*cells, levels, "MCC" in names, values)
     return values if names is STATISTICS else values[:, [_COLUMN[name] for name in names]]
 
 
@@ -94,22 +109,38 @@ def moments(shares: np.ndarray, first: float) -> tuple[float, float, float, floa
 
 
 @compiled
-def _describe(counts: np.ndarray, with_mcc: bool, values: np.ndarray) -> None:
-    n = counts.shape[1]
-    rows, columns, shares = np.empty(n * n, np.uint32), np.empty(n * n, np.uint32), np.empty(n * n)
-    for m in range(len(counts)):
-        cells, total = 0, 0.0
-        for i in range(n):  # list the occupied cells, without a branch to mispredict
-            for j in range(n):
-                rows[cells], columns[cells], shares[cells] = i, j, counts[m, i, j]
-                cells += counts[m, i, j] > 0
-        if cells == 0:
+def _occupied(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    rows, columns = np.empty(matrices.size, np.uint32), np.empty(matrices.size, np.uint32)
+    counts, bounds, cell = np.empty(matrices.size), np.zeros(len(matrices) + 1, np.int64), np.uint64(0)
+    for m in range(len(matrices)):
+        for i in range(matrices.shape[1]):
+            for j in range(matrices.shape[2]):
+                rows[cell], columns[cell], counts[cell] = i, j, matrices[m, i, j]
+                cell += np.uint64(matrices[m, i, j] > 0)  # without a branch to mispredict
+        bounds[m + 1] = cell
+    return rows, columns, counts, bounds
+
+
+@compiled
+def _describe(
+    all_rows: np.ndarray,
+    all_columns: np.ndarray,
+    counts: np.ndarray,
+    bounds: np.ndarray,
+    n: int,
+    with_mcc: bool,
+    values: np.ndarray,
+) -> None:
+    for m in range(len(values)):
+        own = slice(bounds[m], bounds[m + 1])
+        rows, columns, shares, total = all_rows[own], all_columns[own], counts[own].copy(), 0.0
+        if len(shares) == 0:
             continue
-        for cell in range(cells):
-            total += shares[cell]
+        for count in shares:
+            total += count
         by_row, by_column, by_sum, by_difference = np.zeros(n), np.zeros(n), np.zeros(2 * n), np.zeros(n)
         energy = largest = 0.0
-        for cell in range(cells):
+        for cell in range(len(shares)):
             i, j, p = np.int64(rows[cell]), np.int64(columns[cell]), shares[cell] / total
             shares[cell] = p
             by_row[i] += p
@@ -127,7 +158,7 @@ def _describe(counts: np.ndarray, with_mcc: bool, values: np.ndarray) -> None:
         flat = min(row_variance, column_variance) < _ROUNDING**2
         correlation = 1.0 if flat else covariance / math.sqrt(row_variance * column_variance)
 
-        joint, of_rows, of_columns = entropy_bits(shares[:cells]), entropy_bits(by_row), entropy_bits(by_column)
+        joint, of_rows, of_columns = entropy_bits(shares), entropy_bits(by_row), entropy_bits(by_column)
         information = of_rows + of_columns - joint
         imc1 = imc2 = 0.0
         if information > _ROUNDING:
@@ -142,7 +173,7 @@ def _describe(counts: np.ndarray, with_mcc: bool, values: np.ndarray) -> None:
             moment_normalised += p / (1 + d * d / (n * n))
             inverse_variance += p / (d * d) if d else 0.0
 
-        mcc = _maximal_correlation(rows, columns, shares[:cells], by_row, by_column) if with_mcc else np.nan
+        mcc = _maximal_correlation(rows, columns, shares, by_row, by_column) if with_mcc else np.nan
         found = (
             row_mean, row_variance, covariance + row_mean * column_mean, correlation, energy, largest,
             joint, imc1, imc2,
@@ -201,18 +232,19 @@ def _maximal_correlation(
 
 @compiled
 def _top_eigenvalue(diagonal: np.ndarray, beside: np.ndarray) -> float:
-    """Of a tridiagonal matrix with eigenvalues in [0, 1], by Newton's method on its determinant, from above.
+    """Of a tridiagonal matrix with eigenvalues in [0, 1], by Laguerre's method on its determinant, from above.
 
     `beside[k]` joins rows k - 1 and k.
     """
-    x = 1.0 + 1e-9
+    x, n = 1.0 + 1e-9, len(diagonal)
     while True:
-        pivot, slope = x - diagonal[0], 1.0
-        log_slope = slope / pivot
-        for k in range(1, len(diagonal)):
-            ratio = beside[k] / pivot
-            pivot, slope = x - diagonal[k] - beside[k] * ratio, 1 + slope * ratio * ratio
-            log_slope += slope / pivot
-        if not 0 < log_slope < 1e15:
+        first = second = inverse = slope = curve = 0.0  # `first` and `second` are Σ 1 / (x - λ) and Σ 1 / (x - λ)²
+        for k in range(n):  # the determinant is a product of pivots; `slope` and `curve` are derivatives over the pivot
+            pull = beside[k] * beside[k] * inverse
+            inverse = 1 / (x - diagonal[k] - pull)
+            slope, curve = (1 + pull * slope) * inverse, pull * (curve - 2 * slope * slope) * inverse
+            first += slope
+            second += slope * slope - curve
+        if not 0 < first < 1e14:
             return min(max(x, 0.0), 1.0)
-        x -= 1 / log_slope
+        x -= n / (first + math.sqrt(max((n - 1) * (n * second - first * first), 0.0)))

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gleason.core.compiled import compiled
-from gleason.core.cooccurrence import STATISTICS, cooccurrence_statistics
+from gleason.core.cooccurrence import STATISTICS, Cells, cell_statistics, cooccurrence_statistics
 from gleason.mri.families.region import Region
 
 NAMES = tuple(sorted(STATISTICS, key=lambda name: f"{name}F"))
 _CELLS_AT_ONCE = 2**18
+_SPARSE_FROM = 4  # cells to a voxel, past which it is quicker to visit the voxels again than every cell
 
 
 def features(region: Region, wanted: Sequence[str]) -> dict[str, float]:
@@ -18,7 +19,10 @@ def features(region: Region, wanted: Sequence[str]) -> dict[str, float]:
     steps = lattice.steps(setting.distances, setting.flat_axis)
     if not len(steps):
         return {}
-    if setting.weightingNorm is None:
+    levels = len(region.levels.counts)
+    if setting.weightingNorm is None and levels**2 > _SPARSE_FROM * len(region.values):
+        values = np.concatenate([cell_statistics(cells, levels, wanted) for cells in _cells(region, steps)])
+    elif setting.weightingNorm is None:
         values = np.concatenate([cooccurrence_statistics(stack, wanted) for _, stack in _matrices(region, steps)])
     else:
         plain = setting.weightingNorm == "no_weighting"
@@ -45,6 +49,38 @@ def _matrices(region: Region, steps: np.ndarray) -> Iterator[tuple[slice, np.nda
         _count_pairs(grid, region.lattice.voxels, offsets[part], pairs)
         inner = pairs[:, 1:, 1:]  # level 0 took the pairs that leave the region
         yield part, inner + inner.transpose(0, 2, 1) if region.setting.symmetricalGLCM else inner
+
+
+def _cells(region: Region, steps: np.ndarray) -> Iterator[Cells]:
+    (grid, counts), voxels, offsets = region.levels, region.lattice.voxels, region.lattice.offsets(steps)
+    scratch, at_once = np.zeros((len(counts) + 1,) * 2, np.int32), max(1, _CELLS_AT_ONCE // len(voxels))
+    for first in range(0, len(offsets), at_once):
+        part = offsets[first : first + at_once]
+        yield Cells(*_list_pairs(grid, voxels, part, region.setting.symmetricalGLCM, scratch))
+
+
+@compiled
+def _list_pairs(
+    grid: np.ndarray, voxels: np.ndarray, offsets: np.ndarray, symmetrical: bool, scratch: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Count each direction's pairs in `scratch`, then go over them again to list the cells and wipe them."""
+    most = 2 * len(offsets) * len(voxels)
+    rows, columns, counts = np.empty(most, np.uint32), np.empty(most, np.uint32), np.empty(most)
+    bounds, cell = np.zeros(len(offsets) + 1, np.int64), np.uint64(0)
+    for d in range(len(offsets)):
+        ahead = grid[offsets[d] :]
+        for voxel in voxels:
+            scratch[grid[voxel], ahead[voxel]] += 1
+            scratch[ahead[voxel], grid[voxel]] += symmetrical
+        for voxel in voxels:
+            i, j = grid[voxel], ahead[voxel]
+            for _ in range(1 + symmetrical):
+                rows[cell], columns[cell], counts[cell] = i - 1, j - 1, scratch[i, j]
+                cell += np.uint64((scratch[i, j] > 0) & (ahead[voxel] > 0))
+                scratch[i, j] = 0
+                i, j = j, i
+        bounds[d + 1] = cell
+    return rows, columns, counts, bounds
 
 
 @compiled
