@@ -14,6 +14,7 @@ LEARNERS = {
     "forest": "gleason.learn.forest:Forest",
     "c45": "gleason.learn.c45:C45",
     "annealed-knn": "gleason.learn.neighbours:AnnealedNeighbours",
+    "blend": "gleason.learn.blend:Blend",
 }
 
 SELECTORS = {

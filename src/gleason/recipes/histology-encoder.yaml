@@ -1,4 +1,4 @@
-description: The default for H&E, with the embedding of DINOv2-small beside it. It needs the `encoder` extra.
+description: The default for H&E, blended with a learner on the embedding of DINOv2-small. It needs the `encoder` extra.
 modality: histology
 input:
   mpp: 1.0
@@ -10,7 +10,17 @@ features:
   encoder:
     model: facebook/dinov2-small
 learner:
-  kind: logistic
-  C: [0.02]
+  kind: blend
+  group: encoder
+  share: [0.5]
+  on_group:
+    kind: logistic
+    C: [0.003]
+  on_rest:
+    kind: additive-logistic
+    C: [0.006]
 fitting:
+  inner_folds: 5
+  weigh: root
   balance_classes: true
+  calibration: temperature

@@ -19,3 +19,5 @@ learner:
   sigmas: [0.5, 1, 2, 5, 7, 10, 15, 20, 100, 1000]
   degrees: [1, 2, 3]
   C: [1, 10, 100, 1000]
+fitting:
+  doubt: false
