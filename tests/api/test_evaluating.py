@@ -117,3 +117,18 @@ def test_clinical_values_tell_significant_cancer_at_an_unseen_centre(data):
     metrics = evaluate(data / "mri/picai/marksheet.csv", **options).metrics
     assert metrics["roc_area"]["low"] > 0.65 and metrics["calibration_error"]["value"] < 0.08
     assert len(metrics["by_site"]) == 3
+
+
+@pytest.mark.parametrize(("effect", "warned"), [(0, True), (2, False)])
+def test_a_model_at_chance_says_so_whenever_it_grades(tmp_path, effect, warned):
+    cohort = table_cohort(effect=effect)
+    model = gleason.train(cohort, features="x", out=tmp_path / "model.gleason", **QUICK)
+    gleason.load(tmp_path / "model.gleason").grade(cohort, out=tmp_path, **QUICK)
+    said = ["".join(model.notes), (tmp_path / "report.html").read_text()]
+    assert ["told from chance" in text for text in said] == [warned, warned]
+
+
+def test_a_feature_table_may_have_lost_its_message_column():
+    table = table_cohort().rename(columns={"x": "mine__x"}).assign(status="ok")
+    table.loc[0, "status"] = "failed"
+    assert evaluate(table, features=None).metrics["status"] == {"ok": 119, "not_gradable": 0, "failed": 1}

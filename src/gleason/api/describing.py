@@ -164,7 +164,9 @@ def _same_features(whole: Recipe, part: Recipe) -> bool:
 
 def _as_table(cohort: pd.DataFrame, judged: bool = True) -> pd.DataFrame:
     """With `status` and `message`. What `extract` said of the images counts only where their features are used."""
-    return cohort if judged and "status" in cohort else cohort.assign(status="ok", message="")
+    if judged and "status" in cohort:
+        return cohort.assign(message=cohort.get("message", ""))
+    return cohort.assign(status="ok", message="")
 
 
 def _with_own_features(table: pd.DataFrame, cohort: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:

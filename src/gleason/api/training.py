@@ -1,5 +1,6 @@
 """`gleason train`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,10 @@ from gleason.core.grades import Task
 from gleason.run.options import RunOptions
 from gleason.run.progress import progress_bar
 from gleason.study.grader import train_grader
+from gleason.study.metrics import measure
 from gleason.study.modality import OwnGroups
 from gleason.study.splits import Split
+from gleason.study.verdict import AT_CHANCE
 
 
 def train(
@@ -54,9 +57,12 @@ def train(
     )  # fmt: skip
     (dataset,), _ = study.prepare(cohort)
     with progress_bar("Fitting", 1, quiet) as advance:
-        grader, _ = train_grader(as_tiles(dataset, split, seed), split, seed)
+        grader, out_of_fold = train_grader(as_tiles(dataset, split, seed), split, seed)
         advance(1)
-    notes = (*dataset.notes, *grader.classifier.notes, *slide_notes(dataset, grader.classes))
+    # These predictions also tuned the model, so they flatter it: they can condemn it, and cannot vouch for it.
+    at_chance = not measure(out_of_fold, grader.classes, seed)["ranks_above_chance"]
+    grader = replace(grader, training={**grader.training, "at_chance": at_chance})
+    notes = (*[AT_CHANCE] * at_chance, *dataset.notes, *grader.classifier.notes, *slide_notes(dataset, grader.classes))
     model = Model(grader, own_groups, notes, dataset.table.drop(columns=feature_columns(dataset.table.columns)))
     if out is not None:
         model.save(out)

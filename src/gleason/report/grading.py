@@ -14,7 +14,7 @@ from gleason.report.page import write_page
 from gleason.study.grader import Grader
 from gleason.study.influence import support, weights
 from gleason.study.results import unfamiliar_share
-from gleason.study.verdict import MANY_UNFAMILIAR, unfamiliarity_advice
+from gleason.study.verdict import AT_CHANCE, MANY_UNFAMILIAR, unfamiliarity_advice
 
 MAX_CARDS = 36
 
@@ -38,6 +38,7 @@ def write_grading_report(
         "total": len(predictions),
         "counts": {label: int((graded["predicted"] == label).sum()) for label in in_order(graded["predicted"])},
         "familiarity": None if share is None else unfamiliarity_advice(share),
+        "at_chance": AT_CHANCE if grader.training.get("at_chance") else None,
         "unfamiliar": (share or 0) > MANY_UNFAMILIAR,
         "cards": _explained(cards(shown, draw), grader, features.loc[shown.index]),
         "listed": [(row, class_probabilities(row)) for row in simple.head(MAX_LISTED).to_dict("records")],

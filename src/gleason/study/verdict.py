@@ -8,6 +8,7 @@ from gleason.study.targets import plural
 
 SMALL_COHORT = 20
 MANY_UNFAMILIAR = 0.2
+AT_CHANCE = "On its own training cohort, this model could not be told from chance. Do not rely on its grades."
 
 SETTING = {
     "patient": "On patients that the model had not seen",
