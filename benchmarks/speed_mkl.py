@@ -164,22 +164,23 @@ def protocol_row(repeats=50):
 
 
 def fit_and_score(n):
-    """Seconds, peak gigabytes and accuracy on 2,000 further rows, in a process of its own."""
+    """Seconds to fit, seconds to grade 2,000 further rows, and a remark. Run it in a process of its own."""
     sample = synthetic_sample(n + 2_000)
     MKL(exact_rows=0, landmarks=20).fit(sample.rows(np.arange(100)), [100], seed=0)
     training, held = sample.rows(slice(n)), sample.rows(slice(n, None))
-    scores, seconds = timed(lambda: MKL().fit(training, [100], seed=0)[0].scores(held.values))
+    (scorer,), seconds = timed(lambda: MKL().fit(training, [100], seed=0))
+    accuracy = np.mean(scorer.scores(held.values).argmax(axis=1) == held.labels)
     peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    return seconds, peak_gb, np.mean(scores.argmax(axis=1) == held.labels)
+    return seconds, best_seconds(lambda: scorer.scores(held.values)), f"peak {peak_gb:.2f} GB, accuracy {accuracy:.3f}"
 
 
 def growth_rows():
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         small, large = pool.map(fit_and_score, [10_000, 100_000])
-    remark = "peak {1:.2f} GB, accuracy {2:.3f}"
-    yield Row("low-rank MKL, 10,000 rows of 591 features", small[0], remark=remark.format(*small))
-    growth = f"{large[0] / small[0]:.1f} times as long (at most 15), "
-    yield Row("low-rank MKL, 100,000 rows", large[0], remark=growth + remark.format(*large))
+    yield Row("low-rank MKL, one fit to 10,000 rows of 591 features", small[0], remark=small[2])
+    growth = f"{large[0] / small[0]:.1f} times as long (at most 15), {large[2]}"
+    yield Row("the same, 100,000 rows", large[0], remark=growth)
+    yield Row("grading 2,000 rows with that model", large[1], remark=f"{large[1] / small[1]:.1f} times the smaller's")
 
 
 def rows():
