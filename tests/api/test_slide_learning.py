@@ -141,5 +141,5 @@ def test_the_real_biopsy_and_the_aperio_file(data, tmp_path):
     assert row["grade_group"] and "GG3" in row["plausible"] and row["pct_cancer"] > 50
     assert pd.read_csv(tmp_path / "tiles.csv")["annotated"].mode()[0] == "G4" and 0 <= row["agreement"] <= 1
     row = model.grade(data / "histology/slides/cmu-1-small-region.svs", **QUIET).iloc[0]
-    areas = row.filter(like="_mm2").drop("cancer_mm2")
+    areas = row.filter(like="_mm2").drop(["cancer_mm2", "suspicious_mm2"])
     assert (row["scanned_mpp"], areas.sum()) == (0.499, pytest.approx(2220 * 2967 * 0.499**2 / 1e6))

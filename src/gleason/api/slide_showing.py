@@ -42,6 +42,8 @@ def write_slide(
     notes = [f"{note[0].upper()}{note[1:]}." for note in answer["message"].split("; ") if note]
     if answer.get("unfamiliarity", 0) > 1:
         notes.insert(0, "Most of this slide is unlike the model's training data, so do not rely on its score.")
+    if (suspicious_mm2 := answer["suspicious_mm2"]) >= 0.005:
+        notes.append(f"{suspicious_mm2:.2f} mm² looked like cancer, with too little evidence, and count as benign.")
     if pd.notna(answer.get("agreement")):
         notes.append(f"The map agrees with the annotations on {answer['agreement']:.0%} of the tiles that they label.")
     notes.append(f"Scored by the rules for a {rules.specimen}.")

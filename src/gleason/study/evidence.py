@@ -14,8 +14,8 @@ from gleason.core.grades import BENIGN, CANCER, INSIGNIFICANT, SIGNIFICANT, in_o
 from gleason.study.weak_labels import USUAL_SHARES, patterns_of
 
 # The share of patients without the finding whose mean probability of it stays below the level.
-CANCER_SPECIFICITY = 0.95
-PATTERN_SPECIFICITY = 0.75
+CANCER_SPECIFICITY = 0.9
+PATTERN_SPECIFICITY = 0.6
 WINDOWS_CELLS = (4, 8, 16, 32)
 CELLS_PER_TILE = 4
 LEAST_WINDOW_TILES = 3  # a window with less tissue is filled up with no evidence, so one tile cannot carry it

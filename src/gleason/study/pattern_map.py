@@ -87,6 +87,12 @@ class PatternMap:
     cores: tuple[Areas, ...]
 
     @property
+    def suspicious(self) -> np.ndarray:
+        """The cells whose likeliest class is cancer, and which count as benign for want of evidence."""
+        benign = self.classes.index(BENIGN)
+        return (self.labels == benign) & (self.probabilities.argmax(axis=2) != benign)
+
+    @property
     def areas(self) -> Areas:
         return sum(self.cores[1:], self.cores[0])
 
@@ -145,7 +151,9 @@ def _decide(
     of_patterns = odds * (np.arange(len(classes)) != benign)
     of_cancer = np.maximum(of_patterns.sum(axis=3), 1e-12)
     chance = of_cancer / (of_cancer + odds[..., benign])
-    cancer = supported(CANCER, (chance > 0.5) & (tissue > 0), chance, tissue[None], slide_tiles, evidence)
+    cancer = supported(
+        CANCER, (odds.argmax(axis=3) != benign) & (tissue > 0), chance, tissue[None], slide_tiles, evidence
+    )
     tumour = tissue * cancer
     likeliest = of_patterns.argmax(axis=3)
     commonest = np.argmax([(tumour * (likeliest == index)).sum(axis=(1, 2)) for index in range(len(classes))], axis=0)

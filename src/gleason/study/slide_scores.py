@@ -11,13 +11,14 @@ from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
 from gleason.core.grades import BENIGN, CANCER
 from gleason.core.scoring import ScoringRules, highest_label, scores_out_of_reach
-from gleason.study.evidence import pattern_shares
+from gleason.study.evidence import DRIFT, pattern_shares
 from gleason.study.grader import Grader
 from gleason.study.pattern_map import Areas, PatternMap, TileGrid, map_patterns
 from gleason.study.tile_table import CORE, PLACE, SLIDE, TILE_COLUMNS, quarters_of
 from gleason.study.weak_labels import patterns_of
 
 TILES_AT_ONCE = 4096
+MAX_WIDENING = 4  # of the draws, on a slide that is unlike the training data
 
 
 @dataclass(frozen=True)
@@ -69,12 +70,17 @@ def score_slide(grader: Grader, tiles: pd.DataFrame, grid: TileGrid, rules: Scor
     found = [grader.infer(tiles.iloc[start : start + TILES_AT_ONCE]) for start in range(0, len(tiles), TILES_AT_ONCE)]
     classes, shares = pattern_shares(grader.classes)
     probabilities = np.concatenate([each.probabilities for each in found]) @ shares
-    patterns = map_patterns(grid, probabilities, classes, grader.slide_evidence)
+    strangeness = [each.unfamiliarity for each in found if each.unfamiliarity is not None]
+    unfamiliarity = float(np.median(np.concatenate(strangeness))) if strangeness else np.nan
+    drift = grader.slide_evidence.get(DRIFT, 0.0) * min(np.fmax(unfamiliarity, 1), MAX_WIDENING)
+    patterns = map_patterns(grid, probabilities, classes, {**grader.slide_evidence, DRIFT: drift})
     cores = [areas.summary(rules) for areas in patterns.cores]
-    summary = patterns.areas.summary(rules)
-    summary |= {"cores": len(cores), "highest_core": highest_label(core["predicted"] for core in cores)}
-    if strangeness := [each.unfamiliarity for each in found if each.unfamiliarity is not None]:
-        summary["unfamiliarity"] = float(np.median(np.concatenate(strangeness)))
+    summary = patterns.areas.summary(rules) | {
+        "cores": len(cores),
+        "highest_core": highest_label(core["predicted"] for core in cores),
+        "suspicious_mm2": float(grid.tissue[patterns.suspicious].sum() * grid.cell_mm2),
+        "unfamiliarity": unfamiliarity,
+    }
     return ScoredSlide(patterns, probabilities, summary, cores)
 
 
