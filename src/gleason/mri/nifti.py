@@ -82,9 +82,8 @@ class Nifti:
         """Rescaled as the header says, and indexed (z, y, x)."""
         kind, (start, slope, intercept) = _TYPES[self._at(70, "h")[0]], self._at(108, "3f")
         needed = int(start) + math.prod(self.size) * np.dtype(kind).itemsize
-        content = self.path.read_bytes()
-        if content.startswith(_GZIP):
-            content = _inflate(content, needed)
+        stored = self.path.read_bytes()
+        content = _inflate(stored, needed) if stored.startswith(_GZIP) else stored
         if len(content) < needed:
             raise InputError(
                 f"{self.path} is cut short or damaged: its header promises {needed:,} bytes. Copy it again."
@@ -97,7 +96,7 @@ class Nifti:
         return (voxels.astype(np.float64) * slope + intercept).astype("f8" if kind == "f8" else "f4")
 
 
-def _inflate(packed: bytes, size: int) -> bytes:
+def _inflate(packed: bytes, size: int) -> bytes | bytearray:
     """The first `size` bytes, or fewer if the stream is broken."""
     try:
         if len(content := deflate.gzip_decompress(packed, size)) == size:

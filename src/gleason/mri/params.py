@@ -57,7 +57,7 @@ class Params(Settings):
     def _blank_means_defaults(cls, given: Any, info: Any) -> Any:
         if not isinstance(given, Mapping):
             return given
-        blank = {} if info.field_name == "imageType" else ()
+        blank: object = {} if info.field_name == "imageType" else ()
         return {name: blank if value in (None, {}, []) else value for name, value in given.items()}
 
     @model_validator(mode="after")
@@ -123,7 +123,8 @@ def read_params(given: ParamsLike = None) -> Params:
     if isinstance(given, str | os.PathLike):
         from gleason.core.yaml_files import read_yaml
 
-        given, where = read_yaml(Path(given)), Path(given).name
+        where = Path(given).name
+        given = read_yaml(Path(given))
     try:
         text = json.dumps(given, default=lambda numbers: numbers.tolist())
     except (AttributeError, TypeError, ValueError):  # not plain values, so there is no key to remember them by

@@ -25,7 +25,7 @@ def prepare(image: Volume, outline: Outline, setting: Setting, filtered: bool) -
     resamples = setting.resampledPixelSpacing is not None and setting.interpolator is not None
     if resamples and (resampled := new_grid(image, outline, aligned, setting)):
         source = _normalised(image.crop(source_box(image, resampled.grid, setting)), whole, setting)
-        image, outline = interpolate(_without_gaps(source), resampled.grid, setting), resampled
+        image, outline = interpolate(_without_gaps(source), whole, resampled.grid, setting), resampled
     else:
         outline = aligned
         if resamples or setting.preCrop or (setting.normalize and not filtered):

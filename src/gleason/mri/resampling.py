@@ -51,30 +51,44 @@ def new_grid(image: Volume, drawn: Outline, aligned: Outline, setting: Setting) 
     if not centred:
         return resample_outline(outline, grid)
     near = outline.as_mask().crop(grown(outline.box, 1, old.array.shape))
-    share = near.with_array(near.array.astype(np.float64)).sampled_on(grid, "sitkLinear")
+    share = _in_doubles(near, grid, "sitkLinear")
     return outline_on(grid, share.round(6) >= 0.5)
 
 
 def source_box(image: Volume, grid: Volume, setting: Setting) -> Box:
     """The part of the image that interpolation onto the grid can feel.
 
-    It is all of it where rounding decides the result, as it does in a cut to whole numbers and in a tie at the image's
-    edge, because cropping moves the last bit of each position.
+    It is all of it where a tie at the image's edge decides the result, because cropping moves each position's last bit.
     """
     shape = np.array(image.array.shape)
     corners = corners_on(image, grid, [(0, n - 1) for n in grid.array.shape])
-    continuous = setting.normalize or image.array.dtype.kind == "f" or setting.rules.rounds
     on_edge = (np.abs(np.abs(corners - (shape - 1) / 2) - shape / 2) < 1e-6).any()
-    if on_edge or not continuous or setting.interpolator not in ("sitkBSpline", "sitkLinear"):
+    if on_edge or setting.interpolator not in ("sitkBSpline", "sitkLinear"):
         return tuple(slice(0, n) for n in image.array.shape)
     felt = tuple(slice(int(low), int(high) + 1) for low, high in zip(corners.min(0), corners.max(0), strict=True))
     return grown(felt, _SPLINE_REACH, image.array.shape)
 
 
-def interpolate(image: Volume, grid: Volume, setting: Setting) -> Volume:
+def interpolate(part: Volume, whole: Volume, grid: Volume, setting: Setting) -> Volume:
+    """`part`, the `source_box` of the `whole` image, on the grid."""
     assert setting.interpolator is not None
-    if setting.rules.rounds and np.array_equal(image.array, image.array.round()):
-        array = image.with_array(image.array.astype(np.float64)).sampled_on(grid, setting.interpolator).round()
+    if setting.rules.rounds and np.array_equal(part.array, part.array.round()):
+        array = _in_doubles(part, grid, setting.interpolator).round()
+    elif part.array.dtype.kind == "f" or part.array.shape == whole.array.shape:
+        array = part.sampled_on(grid, setting.interpolator)
     else:
-        array = image.sampled_on(grid, setting.interpolator)
-    return replace(grid, array=array, name=image.name, planar=image.planar)
+        array = _cut_to_whole_numbers(part, whole, grid, setting.interpolator)
+    return replace(grid, array=array, name=part.name, planar=part.planar)
+
+
+def _in_doubles(image: Volume, grid: Volume, interpolator: str) -> np.ndarray:
+    return image.with_array(image.array.astype(np.float64)).sampled_on(grid, interpolator)
+
+
+def _cut_to_whole_numbers(part: Volume, whole: Volume, grid: Volume, interpolator: str) -> np.ndarray:
+    """ITK cuts towards zero. Where that hangs on a value's last bits, only the whole image gives ITK's own."""
+    exact, limits = _in_doubles(part, grid, interpolator), np.iinfo(part.array.dtype)
+    nearest = exact.round()
+    if ((nearest != 0) & (np.abs(exact - nearest) < 1e-10 * np.abs(exact).max())).any():
+        return whole.sampled_on(grid, interpolator)
+    return exact.clip(limits.min, limits.max).astype(part.array.dtype)

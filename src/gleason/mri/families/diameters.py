@@ -18,9 +18,9 @@ def diameters(points: np.ndarray, extent: np.ndarray, step_mm: np.ndarray) -> np
             ends[plane, 0, line] = max(ends[plane, 0, line], (place + 1) << 32 | p)
             ends[plane, 1, line] = max(ends[plane, 1, line], (extent[k] - place) << 32 | p)
         corners = np.empty(2 * extent[j], np.int64)
-        for plane in range(extent[axis]):
-            count = _upper_hull(ends[plane, 0], corners)
-            count += _upper_hull(ends[plane, 1], corners[count:])
+        for sides in ends:
+            count = _upper_hull(sides[0], corners)
+            count += _upper_hull(sides[1], corners[count:])
             found[axis] = max(found[axis], _widest(points, corners[:count], step_mm))
             for p in corners[:count]:
                 planes_cornered[p] |= 1 << axis

@@ -31,7 +31,7 @@ def features(region: Region, _wanted: Sequence[str]) -> dict[str, float]:
 @compiled
 def _count_reaching(grid: np.ndarray, voxels: np.ndarray, offsets: np.ndarray, reaching: np.ndarray) -> int:
     """Count the runs of each level that are at least so long, which takes no branch. Returns the longest."""
-    so_far, longest = np.zeros(len(grid), np.uint32), 0
+    so_far, longest = np.zeros(len(grid), np.uint32), np.uint32(0)
     for d in range(len(offsets)):
         ahead, so_far_ahead, matrix = grid[offsets[d] :], so_far[offsets[d] :], reaching[d]
         for k in range(len(voxels) - 1, -1, -1):
@@ -41,4 +41,4 @@ def _count_reaching(grid: np.ndarray, voxels: np.ndarray, offsets: np.ndarray, r
             so_far[voxel] = length
             matrix[length, level] += 1
             longest = max(longest, length)
-    return longest
+    return int(longest)

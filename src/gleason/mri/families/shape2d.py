@@ -19,7 +19,7 @@ def features(solid: Solid, _wanted: Sequence[str]) -> dict[str, float]:
     if solid.inside.shape[axis] > 1:
         return {}
     height, width = np.delete(solid.spacing_mm, axis).tolist()
-    pixels = solid.padded.take(1, axis)
+    pixels = np.moveaxis(solid.padded, axis, 0)[1]
     patterns = pixels[:-1, :-1] + 2 * pixels[:-1, 1:] + 4 * pixels[1:, :-1] + 8 * pixels[1:, 1:]
     squares = np.bincount(patterns.ravel(), minlength=16)
     # Against the pixels' own outline, the contour cuts an eighth of a pixel off each outer corner and adds one to each
