@@ -48,7 +48,9 @@ def test_sicapv2_real_workbooks_keep_patients_apart(tmp_path, data):
     shutil.copytree(
         data / "histology" / "sicapv2", tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.jpg")
     )
-    workbooks = [pd.read_excel(tmp_path / f"partition/Test/{name}.xlsx") for name in ("Train", "Test")]
+    workbooks = [
+        pd.read_excel(tmp_path / f"partition/Test/{name}.xlsx", engine="openpyxl") for name in ("Train", "Test")
+    ]
     (tmp_path / "images").chmod(0o700)
     for name in pd.concat(workbooks)["image_name"][::10]:
         (tmp_path / "images" / name).touch()

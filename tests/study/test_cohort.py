@@ -201,6 +201,13 @@ def test_features_are_numbers_and_everything_else_is_text(tmp_path):
     assert cohort[["patient", "psa"]].to_numpy().tolist() == [["01", "4,10"], ["02", ""]]
 
 
+def test_status_is_ours_only_in_a_table_of_features(tmp_path):
+    assert read(tmp_path, "patient,status,a__x\nP1,failed,\n")[["status", "message"]].to_numpy().tolist() == [
+        ["failed", ""]
+    ]
+    assert list(read(tmp_path, "patient,status,a__x\nP1,alive,1\n")) == ["case", "patient", "own_status", "a__x"]
+
+
 def test_a_data_frame_is_read_like_a_file():
     cohort = read_cohort(pd.DataFrame({"Image": ["a.png", "b.png"], "Patient ID": [1.0, None], "ISUP": [2, 0]}))
     assert cohort[["patient", "label"]].to_numpy().tolist() == [["1", "GG2"], ["", "benign"]]

@@ -1,6 +1,7 @@
 """The two places where work runs outside this process: local workers and a Dask cluster."""
 
 import atexit
+import gc
 import logging
 import os
 import signal
@@ -78,6 +79,7 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    atexit.register(gc.freeze)  # the parent waits for this exit, and a last collection takes a third of a second
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()
 

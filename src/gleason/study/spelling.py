@@ -52,6 +52,8 @@ def name_columns(table: Table, source: str, label: str | None) -> tuple[Texts, s
         while name in named:
             name = OWN_PREFIX + name
         named[name] = cells
+    if is_extracted:
+        named.setdefault("message", [""] * len(table.rows))
     label_header = label or roles.get("label", [""])[0]
     pair = [header for part in ("primary", "secondary") for header in texts if squeezed(header) == f"gleason{part}"]
     if label:
