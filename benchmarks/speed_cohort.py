@@ -47,7 +47,7 @@ def extraction_rows(folder, manifest, count):
     def extract(name, *words):
         return command_seconds("extract", manifest, "--out", folder / f"{name}.csv", *words)
 
-    cache = ["--cache", folder / f"cache{count}"]
+    cache = ["--cache", folder / "cache"]
     one, two = extract("one", "--jobs", 1, "--no-cache"), extract("two", "--jobs", 2, *cache)
     cached = extract("cached", "--jobs", 2, *cache)
     assert len({(folder / f"{name}.csv").read_bytes() for name in ("one", "two", "cached")}) == 1
@@ -75,13 +75,12 @@ def rows():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         tiles, manifests = copies_of_tiles(folder, 10), {}
-        for count in (2, len(tiles) // 10, 3 * len(tiles) // 10, len(tiles)):
+        for count in (2, len(tiles) // 10, len(tiles)):
             manifests[count] = folder / f"manifest{count}.csv"
             tiles[:count].to_csv(manifests[count], index=False)
-        few, usual, thrice, tenfold = manifests
+        few, usual, tenfold = manifests
         command_seconds("extract", manifests[few], "--out", folder / "compiled.csv", "--no-cache")
-        for count in (usual, thrice):
-            yield from extraction_rows(folder, manifests[count], count)
+        yield from extraction_rows(folder, manifests[usual], usual)
         for count in (usual, tenfold):
             yield Row(f"`check`, {count:,} tiles, two cores", command_seconds("check", manifests[count], "--jobs", 2))
         for count in (usual, tenfold):

@@ -1,5 +1,6 @@
 """The command line. Nothing heavy is imported until a command runs."""
 
+import gc
 import sys
 
 from cyclopts import CycloptsError
@@ -26,4 +27,6 @@ def run(words: list[str] | None = None) -> int:
 
 
 def main() -> None:
-    sys.exit(run())
+    status = run()
+    gc.freeze()  # a last collection of all that was imported would only delay the exit
+    sys.exit(status)
