@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gleason.histology.gradable import tissue_mask
+from gleason.histology.gradable import ink_marks, tissue_mask
 from gleason.histology.group import Tile
 from gleason.histology.scale import zoomed
 
@@ -44,8 +44,8 @@ def quantiles(values: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
 
 def separate(tile: Tile) -> Stains:
     rgb = zoomed(tile.rgb, tile.mpp or 1.0)
-    stained = tissue_mask(rgb)
-    red, green = (blur(_optical_density(rgb[..., channel], stained), SMOOTHING_UM) for channel in (0, 1))
+    stained, clean = tissue_mask(rgb), _without_ink(rgb)
+    red, green = (blur(_optical_density(clean[..., channel], stained), SMOOTHING_UM) for channel in (0, 1))
     if not stained.any():
         stained = ~stained
     total = red + green
@@ -65,6 +65,15 @@ def separate(tile: Tile) -> Stains:
         np.maximum(stain, 0) / max(quantiles(stain[tissue], (0.99,))[0], 0.005) for stain in (haematoxylin, eosin)
     )
     return Stains(rgb, haematoxylin, eosin, density, clear, tissue)
+
+
+def _without_ink(rgb: np.ndarray) -> np.ndarray:
+    """With ink in the tissue's median colour, since even a spot of it would pass for the darkest nuclei."""
+    if not (ink := ink_marks(rgb)).any():
+        return rgb
+    ink = cv2.dilate(ink.view(np.uint8), np.ones((7, 7), np.uint8)) > 0
+    rest = rgb[tissue_mask(rgb) & ~ink]
+    return np.where(ink[..., None], np.median(rest, axis=0).astype(np.uint8), rgb) if len(rest) else rgb
 
 
 def _refocused(image: np.ndarray, tissue: np.ndarray) -> np.ndarray:
