@@ -6,7 +6,7 @@ import numpy as np
 def plausible_threshold(probabilities: np.ndarray, labels: np.ndarray, coverage: float) -> float:
     """The probability that the true class reaches in `coverage` of these out-of-fold rows."""
     of_truth = np.sort(probabilities[np.arange(len(labels)), labels])
-    rank = int((1 - coverage) * (len(labels) + 1))
+    rank = int(round((1 - coverage) * (len(labels) + 1), 9))
     return float(of_truth[rank - 1]) if rank else 0.0
 
 

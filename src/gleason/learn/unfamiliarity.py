@@ -13,6 +13,7 @@ MAX_AXES = 40
 ROWS_PER_AXIS = 5
 LEAST_VARIANCE = 0.05  # added along every axis, in units of a feature's own variance
 FAMILIAR_SHARE = 0.95  # of the rows of held-out patients
+LEAST_DISTANCE = 0.1  # so that, among constant features, rounding is not unfamiliar
 
 
 @dataclass(frozen=True)
@@ -50,4 +51,4 @@ class Cloud(Stored):
 def familiar_distance(held_out: np.ndarray) -> float:
     """The distance that counts as an unfamiliarity of 1, from those of held-out rows; NaN where none was measured."""
     measured = held_out[np.isfinite(held_out)]
-    return max(float(np.quantile(measured, FAMILIAR_SHARE)) if len(measured) else 0.0, 1.0)
+    return max(float(np.quantile(measured, FAMILIAR_SHARE)), LEAST_DISTANCE) if len(measured) else 1.0
