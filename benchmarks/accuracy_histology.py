@@ -43,7 +43,9 @@ def fitting(**settings):
     return changed(fitting=DEFAULT.fitting.model_dump() | settings)
 
 
-ENCODER = changed(features={"encoder": {}}, learner={"kind": "logistic", "C": [0.02]})
+ENCODER = changed(
+    features={"encoder": {"model": "facebook/dinov2-small"}}, learner={"kind": "logistic", "C": [0.003, 0.02]}
+)
 
 
 def features(recipe, manifest):
