@@ -14,6 +14,7 @@ import yaml
 from scipy.ndimage import gaussian_filter
 
 from gleason.mri import radiomics
+from gleason.mri.settings import INTERPOLATORS
 
 pytestmark = pytest.mark.slow
 
@@ -118,6 +119,12 @@ def largest_slice(mask, path):
     one.CopyInformation(whole)
     sitk.WriteImage(one, path)
     return path
+
+
+def test_every_interpolator(compare, lesions):
+    image, mask, label = lesions[0]
+    setting = {"resampledPixelSpacing": [2, 2, 2], "label": label}
+    compare((image, mask, {"setting": setting | {"interpolator": name}}) for name in INTERPOLATORS)
 
 
 def test_masks_on_other_grids(compare, cases, data, tmp_path):
