@@ -39,6 +39,7 @@ from gleason.study.tile_table import SLIDE, TILE_COLUMNS, each_slide, from_slide
 
 TILES, CORES, PATIENTS = "tiles.csv", "cores.csv", "patients.csv"
 PAGES = "slides"
+UNFAMILIAR = "most of this slide is unlike the model's training data, so do not rely on its score"
 TEXTS = ["predicted", "grade_group", "plausible", "minor_pattern", "highest_core", "page"]
 ALWAYS = ["predicted", "grade_group", "cancer_mm2", "pct_G3", "pct_G4", "pct_G5"]
 
@@ -135,7 +136,8 @@ class SlideGrading:
 
     def _score(self, row: pd.DataFrame, tiles: pd.DataFrame, grid: TileGrid, remark: str) -> ScoredSlide:
         scored = score_slide(self.grader, tiles, grid, self.rules)
-        message = "; ".join(filter(None, [remark, limits_of(self.grader.classes)]))
+        strange = UNFAMILIAR if scored.summary["unfamiliarity"] > 1 else ""
+        message = "; ".join(filter(None, [strange, remark, limits_of(self.grader.classes)]))
         self._answers[row.index[0]] = {"status": "ok", "message": message, **scored.summary}
         self._areas[row.index[0]] = scored.patterns.areas
         whose = row[row.columns.intersection(["case", "patient"])].iloc[0].to_dict()

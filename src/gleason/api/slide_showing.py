@@ -23,6 +23,7 @@ from gleason.run.outputs import write_text
 from gleason.study.cohort import cases
 from gleason.study.grader import Grader
 from gleason.study.slide_scores import ScoredSlide
+from gleason.study.tile_table import quarters_of
 
 TELLING_TILES = 8
 MAX_TELLING_PX = 2048
@@ -40,8 +41,6 @@ def write_slide(
     provenance: Mapping[str, str],
 ) -> None:
     notes = [f"{note[0].upper()}{note[1:]}." for note in answer["message"].split("; ") if note]
-    if answer.get("unfamiliarity", 0) > 1:
-        notes.insert(0, "Most of this slide is unlike the model's training data, so do not rely on its score.")
     if (suspicious_mm2 := answer["suspicious_mm2"]) >= 0.005:
         notes.append(f"{suspicious_mm2:.2f} mm² looked like cancer, with too little evidence, and count as benign.")
     if pd.notna(answer.get("agreement")):
@@ -69,20 +68,21 @@ def write_slide(
 
 
 def _telling_tiles(case: Case, scan: SlideScan, scored: ScoredSlide) -> list[TellingTile]:
-    """The surest tiles of each class on the map, gravest class first, no two of which overlap."""
+    """The surest and fullest tiles of each class on the map, gravest class first, no two of which overlap."""
     slide, layout, positions = open_slide(case.image), scan.layout, scan.grid.positions
-    counted = scored.counted_as(scan.grid)
+    counted, fullness = scored.counted_as(scan.grid), scan.grid.tissue[quarters_of(positions)].mean(axis=1)
     side_px = min(round(layout.tile_px * layout.step), MAX_TELLING_PX)
     present, telling = np.unique(counted)[::-1], []
     for index in present:
-        sureness = np.where(counted == index, scored.probabilities[:, index], -1)
+        chances = scored.probabilities[:, index]
+        sureness = np.where(counted == index, chances * fullness, -1)
         for _ in range(max(TELLING_TILES // len(present), 1)):
             if sureness[best := sureness.argmax()] < 0:
                 break
             row, column = positions[best].tolist()
             step = layout.tile_px * layout.step / side_px
             rgb, _ = slide.read(column * layout.cell_side, row * layout.cell_side, step, side_px, side_px)
-            telling.append(TellingTile(as_jpeg(rgb, 85), scored.patterns.classes[index], sureness[best], row, column))
+            telling.append(TellingTile(as_jpeg(rgb, 85), scored.patterns.classes[index], chances[best], row, column))
             sureness[(np.abs(positions - positions[best]) < 2).all(axis=1)] = -1
     return telling
 
