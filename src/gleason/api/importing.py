@@ -168,14 +168,14 @@ def _picai(folder: Path, options: RunOptions) -> _Found:
     records = _records(sheet, "patient_id", "study_id", "case_ISUP")
     exams = []
     for record in records:
-        exam = f"{record['patient_id']}_{record['study_id']}"
-        images = {column: files.get(f"{exam}_{suffix}.mha") for column, suffix in PICAI_SEQUENCES.items()}
+        name = f"{record['patient_id']}_{record['study_id']}"
+        images = {column: files.get(f"{name}_{suffix}.mha") for column, suffix in PICAI_SEQUENCES.items()}
         if all(images.values()):
-            label = _label(record["case_ISUP"], "case_ISUP", f"{sheet.name}, exam {exam}")
+            label = _label(record["case_ISUP"], "case_ISUP", f"{sheet.name}, exam {name}")
             exams.append(
-                {"case": exam, "patient": record["patient_id"], "label": label, "site": record.get("center", "")}
+                {"case": name, "patient": record["patient_id"], "label": label, "site": record.get("center", "")}
                 | {column: str(path) for column, path in images.items()}
-                | {"mask": _first_file(masks / f"{exam}.nii.gz", later_masks / f"{exam}.nii.gz"), "roi": ""}
+                | {"mask": _first_file(masks / f"{name}.nii.gz", later_masks / f"{name}.nii.gz"), "roi": ""}
                 | {column: record[column] for column in PICAI_CLINICAL if column in record}
             )
     found = _Found()

@@ -60,7 +60,7 @@ class LocalPool:
         from loky import ProcessPoolExecutor
 
         # loky replaces a worker whose memory has grown, which is no news to the user.
-        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+        warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while some jobs")
         return ProcessPoolExecutor(
             self.size,
             timeout=IDLE_WORKER_S,

@@ -11,7 +11,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -33,7 +33,7 @@ from gleason.study.problems import Problem, stop_on_errors
 from gleason.study.sidecar import read_sidecar
 from gleason.study.tables import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Table, parse_number, read_table, table_of_frame
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 MANIFEST_NAME = "manifest.csv"
 
 

@@ -23,6 +23,7 @@ NAMES = {
     }.items()
 }
 ROLES = tuple(NAMES)
+ALL_NAMES = {name for names in NAMES.values() for name in names}
 # `image_<word>` names an MRI sequence, unless the word says something about an image.
 NOT_SEQUENCES = re.compile(
     r"id|ids|uid|no|nr|number|index|count|name|path|file|filename|folder|dir|url|type|kind|format|date|time|size|width|"
@@ -56,7 +57,7 @@ def series_column(sequence: str) -> str:
 
 
 def is_known(header: str) -> bool:
-    return bool(sequence_of(header)) or any(squeezed(header) in names for names in NAMES.values())
+    return bool(sequence_of(header)) or squeezed(header) in ALL_NAMES
 
 
 def find_roles(headers: Iterable[str]) -> dict[str, list[str]]:

@@ -25,8 +25,8 @@ def sidecar_path(table: Path) -> Path:
 def sidecar_text(attrs: dict[str, Any], table: Path) -> str:
     folder = Path(attrs["folder"]).resolve()
     beside = table.parent.resolve()
-    folders = [os.path.relpath(folder, beside), folder] if folder.drive == beside.drive else [folder]
-    content = attrs["extraction"] | {"parts": attrs.get("parts", []), "folders": [Path(f).as_posix() for f in folders]}
+    folders = [Path(os.path.relpath(folder, beside)), folder] if folder.drive == beside.drive else [folder]
+    content = attrs["extraction"] | {"parts": attrs.get("parts", []), "folders": [f.as_posix() for f in folders]}
     return json.dumps(content, indent=2) + "\n"
 
 

@@ -104,7 +104,7 @@ def _read_text(path: Path, known: Callable[[str], bool]) -> Table:
             max_bytes=ENCODING_SAMPLE_BYTES,
             encoding_era=chardet.EncodingEra.MODERN_WEB,
         )
-    encoding = {"ascii": "utf-8", None: "utf-8"}.get(guess["encoding"], guess["encoding"])
+    encoding = (guess["encoding"] or "ascii").replace("ascii", "utf-8")
     last_line = "\n"
 
     def lines(stream: Any) -> Iterator[str]:
@@ -167,9 +167,13 @@ def _parsed(line: str, layout: tuple[int, int]) -> _Parsed | None:
         return None
     *texts, digits = line.split(",", layout[0])
     row = _Parsed(text.lstrip(" ") for text in texts)
-    digits = f",{digits.rstrip()},".replace(",,", ",NaN,").replace(",,", ",NaN,")
     try:
-        row.values = array("d", from_json(f"[{digits[1:-1]}]"))
+        try:
+            values = from_json(f"[{digits}]")
+        except ValueError:
+            filled = f",{digits.rstrip()},".replace(",,", ",NaN,").replace(",,", ",NaN,")
+            values = from_json(f"[{filled[1:-1]}]")
+        row.values = array("d", values)
     except (ValueError, TypeError, OverflowError):
         return None
     return row if any(row) and (len(row), len(row.values)) == layout else None
@@ -231,7 +235,7 @@ def _find_header(rows: Sequence[list[str]], known: Callable[[str], bool]) -> tup
     """How much the best row looks like a header, and its position."""
     marks = []
     for row in rows:
-        words = [cell for cell in row if not cell[:1].isdigit()]
+        words = [cell for cell in row if not cell.lstrip("-")[:1].isdigit()]
         named = sum(map(known, words[:200])) + bool(feature_columns(w for w in words if "." not in w and "/" not in w))
         marks.append((named, sum(bool(cell.strip()) for cell in row)))
     if not marks:
@@ -300,7 +304,8 @@ def _collect(rows: Iterator[list[str]], first_row: int, source: str) -> tuple[Ta
         rows.layout = len(text_at), len(features)
     most_rows = min(MAX_ROWS, MAX_TEXT_CELLS // max(len(text_at), 1))
     columns: list[list[str]] = [[] for _ in text_at]
-    values, numbers, is_short = array("d"), [], False
+    numbers: list[int] = []
+    values, is_short = array("d"), False
     for number, row in enumerate(chain(sample, rows), first_row + 1):
         if row == header or _is_no_case(row, len(names)):
             continue
