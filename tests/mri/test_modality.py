@@ -444,3 +444,36 @@ def test_the_real_segs_segments_get_a_row_each(data, extract):
     assert list(table["roi"]) == ["Normal", "Peripheral zone of the prostate", "Lesion", "Prostate"]
     adc = table.set_index("roi")[f"image_adc__{MEAN}"]
     assert 500 < adc["Lesion"] < adc["Normal"] < 2500
+
+
+def test_the_real_rtstruct_slicer_and_multi_frame_files_are_measured(data, row, extract):
+    folder = data / "mri/dicom-rtstruct"
+    converted = row(image=folder / "MR_T1_image.nii.gz", mask=folder / "MR_T1_mask.nii.gz")
+    direct = row(image=folder / "dicom/image", mask=folder / "dicom/mask", roi="GTV_Mass_MR_T1")
+    for name in (MEAN, VOLUME, "original_glcm_Contrast"):
+        assert direct[f"image__{name}"] == pytest.approx(converted[f"image__{name}"], rel=0.02)
+
+    folder = data / "mri/slicer-seg/data"
+    case = {"image": folder / "CTChest4.nrrd", "mask": folder / "SegmentationOverlapping.seg.nrrd"}
+    table = extract(params={"featureClass": {"firstorder": ["Mean"]}}, **case).set_index("roi")
+    layers, voxels = (sitk.GetArrayFromImage(sitk.ReadImage(case[name])) for name in ("mask", "image"))
+    assert len(table) == 8
+    assert table[f"image__{MEAN}"]["overlapping sphere"] == pytest.approx(voxels[layers[..., 1] == 1].mean())
+
+    folder = data / "mri/dicom-enhanced"
+    reference = sitk.ReadImage(folder / "Philips_WIP_B0_NS_801_e2_fieldmaphz.nii")
+    mask = (reference > -np.inf)[20:40, 20:40, 10:14]
+    direct = row("radiomics-forest", image=folder / "IM_0027_fMAP.dcm", series="volume=2", mask=mask)
+    expected = sitk.GetArrayFromImage(reference[20:40, 20:40, 10:14]).mean()
+    assert direct[f"image__{MEAN}"] == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.slow
+def test_users_parameter_files_give_the_engines_values_on_the_real_exam(data, row):
+    image, mask = data / "mri/dicom-prostatex/t2", data / "mri/dicom-prostatex/lesion.nii.gz"
+    files = sorted((data / "reference/pyradiomics/params").glob("*.yaml"))
+    assert len(files) == 4
+    for params in files:
+        found, expected = row(params=params, image=image, mask=mask, roi="3"), radiomics(image, mask, params, label=3)
+        assert list(found.filter(like="__").index) == [f"image__{name}" for name in expected]
+        np.testing.assert_allclose(features(found), list(expected.values()), rtol=1e-9)

@@ -53,6 +53,7 @@ def rewritten(manifest, folder, change, copies=1):
     return pd.DataFrame(rows, columns=["patient", "label", "image", "mask"])
 
 
+@pytest.mark.slow
 def test_the_default_grades_the_phantoms_whatever_each_images_units(phantom_cohort, tmp_path):
     cohort = pd.read_csv(phantom_cohort)
     for row, exponent in zip(cohort.itertuples(), np.linspace(-6, 3, len(cohort)), strict=True):

@@ -49,7 +49,8 @@ def _draw_segment(source: str, frames: Sequence[Frame], values: tuple[float, flo
         raise InputError(f"{source}: its frames do not lie over one another. Export it on the image's grid.")
     depths = offsets[:, 2] - offsets[:, 2].min()
     gaps = np.diff(np.sort(depths))
-    steps = [first.slice_spacing, _step_along(first.axes[:, 2], image, parallel=True), first.thickness]
+    image_step_mm, parallel = _step_along(first.axes[:, 2], image)
+    steps = [first.slice_spacing, image_step_mm if parallel else None, first.thickness]
     steps += [min(gaps[gaps > SAME_PLACE_MM], default=1.0)]
     step_mm = next((s for s in steps if s and np.abs(depths / s - np.rint(depths / s)).max() < 0.2), None)
     if step_mm is None:
@@ -63,10 +64,10 @@ def _draw_segment(source: str, frames: Sequence[Frame], values: tuple[float, flo
     return _outline(Volume(inside, origin, (*first.spacing, float(step_mm)), direction, source))
 
 
-def _step_along(normal: np.ndarray, image: Volume, parallel: bool = False) -> float | None:
-    """The image's spacing on its axis nearest to `normal`; None if they must be `parallel` and are not."""
+def _step_along(normal: np.ndarray, image: Volume) -> tuple[float, bool]:
+    """The image's spacing on its axis nearest to `normal`, and whether the two are parallel."""
     cosines = np.abs(normal @ np.reshape(image.direction, (3, 3)))
-    return None if parallel and cosines.max() < 0.9999 else image.spacing[int(cosines.argmax())]
+    return image.spacing[int(cosines.argmax())], bool(cosines.max() >= 0.9999)
 
 
 def _outline(mask: Volume) -> Outline | None:
@@ -109,7 +110,7 @@ def _draw_contours(contours: Sequence[np.ndarray], name: str, image: Volume) -> 
     planes = np.split(order, np.flatnonzero(np.diff(depths[order]) > _SAME_PLANE_MM) + 1)
     levels = np.array([depths[plane].mean() for plane in planes])
     # One or two planes cannot show how thick a slice is.
-    slab_mm = min([*np.diff(levels), *([_step_along(axes[:, 2], image)] if len(levels) < 3 else [])])
+    slab_mm = min([*np.diff(levels), *([_step_along(axes[:, 2], image)[0]] if len(levels) < 3 else [])])
 
     points = np.concatenate(flat)
     reach = np.array([0, 0, slab_mm / 2])

@@ -71,7 +71,7 @@ def upright(image: Volume, outline: Outline) -> tuple[Volume, Outline]:
     backwards = steps[nearest, range(3)] < 0
 
     def turned(array: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(np.flip(array, np.flatnonzero(backwards).tolist()).transpose(order))
+        return np.ascontiguousarray(np.flip(array, tuple(np.flatnonzero(backwards))).transpose(order))
 
     corner = image.affine[:3] @ [*(backwards * (np.array(image.array.shape) - 1)), 1]
     axes = np.reshape(image.direction, (3, 3))[:, ::-1] * np.where(backwards, -1, 1)

@@ -148,7 +148,7 @@ class MriModality(Modality):
         return Description((*self.names, *own), joined, message=" ".join(dict.fromkeys(remarks)), part=part)
 
     def _own_features(self, lesions: Lesions, region: Region, one_slice: Outline | None) -> dict[str, float]:
-        features = {}
+        features: dict[str, float] = {}
         for name, measure in self.own_groups.items():
             for group in {group.sequence: group for group in lesions.groups}.values():
                 image = lesions.image(group)

@@ -113,7 +113,7 @@ def _slicer_regions(path: Path) -> list[Region] | None:
     layers = sitk.GetArrayFromImage(stored).reshape(*stored.GetSize()[::-1], -1)
     grid = Volume.placed_as(layers[..., 0], stored, str(path))
 
-    segments = []
+    segments: list[tuple[int, int, str]] = []
     while any(f"Segment{len(segments)}_{key}" in fields for key in ("ID", "Name")):
         prefix = f"Segment{len(segments)}_"
         # Before Slicer 4.11 each segment had a layer of its own, and the file gave neither number.

@@ -44,7 +44,7 @@ class SequenceGroup(Settings):
 
     def measure(self, image: Volume, outline: Outline, whole_lesion: bool = True) -> np.ndarray:
         """The features. A lesion that the bin width flattens to one grey level is refused where units can be why."""
-        params, voxels = self.params, np.count_nonzero(outline.inside)
+        params, voxels = self.params, int(outline.inside.sum())
         if not self.harmonise:
             return features_within(image, outline, params, whole_lesion and voxels >= MIN_VOXELS_TO_SPAN_A_BIN)
         if voxels * image.spacing[0] * image.spacing[1] < MIN_RESAMPLED_MM2:
