@@ -55,7 +55,7 @@ def settled(recipe: Recipe) -> Recipe:
         raise InputError(
             f"recipe {recipe.name}: the paper's tables need the learner `forest`. Use `evaluate` for others."
         )
-    return recipe.model_copy(update={"fitting": recipe.fitting.model_copy(update={"doubt": 0})})
+    return recipe.model_copy(update={"fitting": recipe.fitting.model_copy(update={"doubt": False})})
 
 
 def run(dataset: Dataset, plan: Plan) -> Findings:
