@@ -145,7 +145,7 @@ class KernelScorer(Scorer):
         require([each.shape for each in self.anchors] == shapes, "the support vectors do not fit the kernels")
 
     def without_idle_anchors(self) -> Self:
-        used = self.coefficients.any(axis=1)
+        used = np.flatnonzero(self.coefficients.any(axis=1))
         return replace(self, anchors=take(self.anchors, used), coefficients=self.coefficients[used])
 
     def scores(self, values: np.ndarray) -> np.ndarray:

@@ -113,7 +113,7 @@ def _descend(
                 alpha = min(max(alphas[i] - gradient / (curvatures[i] + constant), 0.0), costs[i])
                 change = np.float32((alpha - alphas[i]) * signs[i])
                 alphas[i] = alpha
-                intercept += change * constant
+                intercept += float(change * constant)
                 for k in range(len(row)):
                     slopes[k] += change * row[k]
             position += 1

@@ -94,4 +94,4 @@ class RankTests(Selector):
         if passed.any():
             return np.flatnonzero(passed), ""
         note = f"No feature passed both the Wald-Wolfowitz and the Mann-Whitney test at {self.level:g}"
-        return np.arange(len(passed)), f"{note}, so all were kept."
+        return np.arange(len(sample.names)), f"{note}, so all were kept."
