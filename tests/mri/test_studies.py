@@ -129,8 +129,8 @@ def test_near_copies_with_a_random_label_per_patient_score_at_chance(outlines, t
         relabelled = table.assign(label=table["patient"].map(random_labels(table, np.random.default_rng(seed))))
         return gleason.evaluate(relabelled, recipe=alone(recipe), split=split, **RUN).metrics["roc_area"]["value"]
 
-    # One draw of the labels scatters by 0.075, so the mean of four by under 0.04.
-    assert np.mean([roc_area(seed, "patient") for seed in range(4)]) == pytest.approx(0.5, abs=0.11)
+    # One draw of the labels scatters by 0.07, so the mean of four by under 0.04. A leak can only raise it.
+    assert np.mean([roc_area(seed, "patient") for seed in range(4)]) < 0.6
     assert roc_area(0, "image") > 0.8  # so a leak would show
 
 
