@@ -68,5 +68,5 @@ def _lining(solid: np.ndarray, nuclear: np.ndarray) -> np.ndarray:
     within = [distance <= far for far in RINGS_UM]
     areas = np.diff([np.count_nonzero(each) for each in within])
     of_nuclei = np.diff([np.count_nonzero(each & nuclear) for each in within])
-    usual = np.count_nonzero(nuclear & solid) / max(np.count_nonzero(solid), 1) + 0.01
+    usual = np.count_nonzero(nuclear & solid) / max(int(np.count_nonzero(solid)), 1) + 0.01
     return (of_nuclei - usual * areas) / (areas + 300) / np.sqrt(usual)
