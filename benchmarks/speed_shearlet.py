@@ -54,7 +54,8 @@ def compare(rgb):
     if side == STAGES_AT_PX:
         for (name, peer), peer_seconds in zip(STAGE_PEERS.items(), theirs["seconds"], strict=True):
             seconds = best_seconds(lambda name=name: features(rgb, [name]))
-            yield Row(f"of which `{name}`", seconds, peer, peer_seconds, 2)
+            remark = "ours converts in float64" if name == "colour" else ""
+            yield Row(f"of which `{name}`", seconds, peer, peer_seconds, 2, remark)
 
 
 def first_run():

@@ -61,7 +61,7 @@ def colour_histograms(rgb: np.ndarray, bins: int = 30) -> np.ndarray:
 
     Colours are converted in float64: YCbCr by ITU-R BT.601, CIELAB and CIELUV from sRGB under D65.
     """
-    return _count(np.require(rgb, np.uint8, "CW").reshape(-1), bins) / (rgb.size // 3)
+    return _count(np.require(rgb, np.uint8, ["C", "W"]).reshape(-1), bins) / (rgb.size // 3)
 
 
 @njit(inline="always")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.PngImagePlugin import PngImageFile
 
 from gleason.core.errors import InputError
 
@@ -101,7 +102,7 @@ def _as_bytes(values: np.ndarray, bits: int | None) -> np.ndarray:
 
 
 def _pillow_channels(image: Image.Image, path: Path) -> np.ndarray:
-    if image.format == "PNG" and ";16" in str(image.tile[0].args):
+    if isinstance(image, PngImageFile) and ";16" in str(image.tile[0].args):
         from imagecodecs import png_decode  # Pillow would keep the high byte alone, and 12 bits would be near black
 
         return np.atleast_3d(png_decode(path.read_bytes()))

@@ -37,7 +37,7 @@ def segment(
     mode form regions; touching regions within half the colour radius fuse; small regions join their nearest neighbour.
     """
     rows, columns = rgb.shape[:2]
-    luv = _to_luv(np.require(rgb, np.uint8, "CW"), spatial_radius_px, colour_radius)
+    luv = _to_luv(np.require(rgb, np.uint8, ["C", "W"]), spatial_radius_px, colour_radius)
     modes = _find_modes(luv, spatial_radius_px, colour_radius)
     labels, regions = _label(modes, columns)
     edges, merged = _borders(labels, columns), np.arange(len(regions), dtype=u32)

@@ -48,7 +48,7 @@ class Multiwavelet(FeatureGroup):
     def _subbands(self) -> list[tuple[int, int, int]]:
         """All but the low-pass ones that the next level splits."""
         everything = product(range(1, self.levels + 1), range(4), range(4))
-        return [(level, *pair) for level, *pair in everything if level == self.levels or max(pair) > 1]
+        return [subband for subband in everything if subband[0] == self.levels or max(subband[1:]) > 1]
 
 
 def multiwavelet_transform(image: np.ndarray, levels: int) -> list[np.ndarray]:
