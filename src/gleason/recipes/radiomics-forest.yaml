@@ -22,5 +22,7 @@ rivals:
   C4.5: {kind: c45}
   SVM: {kind: svm}
   Gaussian process: {kind: gaussian-process}
+fitting:
+  doubt: false  # the paper has its sigmoids alone
 validation:
   folds: 10

@@ -50,12 +50,11 @@ def default_classes(labels: Sequence[str]) -> list[str]:
 
 
 def settled(recipe: Recipe) -> Recipe:
-    """Without our flattening of unfamiliar cases, so that the figures show the paper's sigmoids alone."""
     if recipe.learner.get("kind") != "forest":
         raise InputError(
             f"recipe {recipe.name}: the paper's tables need the learner `forest`. Use `evaluate` for others."
         )
-    return recipe.model_copy(update={"fitting": recipe.fitting.model_copy(update={"doubt": False})})
+    return recipe
 
 
 def run(dataset: Dataset, plan: Plan) -> Findings:
