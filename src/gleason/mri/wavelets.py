@@ -34,13 +34,20 @@ def wavelet_bands(image: Volume, box: Box, setting: Setting) -> Iterator[np.ndar
     for axis, felt in enumerate(places):
         low = low.take(felt, axis, mode="wrap")
     for level, (inner, passes) in enumerate(reversed(levels)):
-        bands = [low.astype(precision, copy=False)]
-        for axis, weights, sources in passes:
-            bands = [half for band in bands for half in _split(band, axis, weights, sources)]
-        low, *details = bands
+        bands = _bands(low.astype(precision, copy=False), passes)
+        low = next(bands)
         if level >= setting.start_level:
-            yield from (band[inner] for band in details)
+            yield from (band[inner] for band in bands)
     yield low
+
+
+def _bands(array: np.ndarray, passes: list[tuple[int, np.ndarray, np.ndarray]]) -> Iterator[np.ndarray]:
+    """Lowest first. One branch at a time, since fresh memory costs more than the sums."""
+    if not passes:
+        yield array
+        return
+    for half in _split(array, *passes[0]):
+        yield from _bands(half, passes[1:])
 
 
 @cache

@@ -17,8 +17,10 @@ def features(region: Region, _wanted: Sequence[str]) -> dict[str, float]:
     (grid, counts), lattice = region.levels, region.lattice
     steps = lattice.steps((1,), region.setting.flat_axis)
     levels, sizes = _zones(grid, lattice.voxels, lattice.offsets(steps), _links(tuple(map(tuple, steps.tolist()))))
-    occurring = np.flatnonzero(np.bincount(sizes))  # a column for each, since one zone may fill the region
-    cells = (levels - 1) * len(occurring) + occurring.searchsorted(sizes)
+    column_of = np.bincount(sizes)
+    occurring = np.flatnonzero(column_of > 0)  # a column for each, since one zone may fill the region
+    column_of[occurring] = np.arange(len(occurring))
+    cells = (levels - 1) * len(occurring) + column_of[sizes]
     zones = np.bincount(cells, minlength=len(counts) * len(occurring))
     return emphasis_features(_LABELS, zones.reshape(1, len(counts), -1), occurring)
 
