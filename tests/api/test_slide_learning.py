@@ -113,6 +113,7 @@ def test_the_other_tasks(slides, task, classes):
     assert metrics["classes"] == classes and metrics["accuracy"]["value"] > 0.8
 
 
+@pytest.mark.slow
 def test_tiles_and_slides_test_each_other_and_mix(slides, tiles, tmp_path):
     on_slides = gleason.evaluate(tiles, test=slides, **OPTIONS)
     assert list(on_slides.predictions["predicted"]) == list(slides["label"])
@@ -123,6 +124,7 @@ def test_tiles_and_slides_test_each_other_and_mix(slides, tiles, tmp_path):
     assert len(mixed.predictions) == 20 and any("36 images" in note for note in mixed.metrics["notes"])
 
 
+@pytest.mark.slow
 def test_a_table_of_tiles_stands_in_for_its_slides(slides, tmp_path):
     gleason.extract(slides, out=tmp_path / "features.csv", **OPTIONS)
     by_image = gleason.evaluate(tmp_path / "features.csv", split="image", **QUIET).predictions
@@ -130,6 +132,15 @@ def test_a_table_of_tiles_stands_in_for_its_slides(slides, tmp_path):
         by_image, gleason.evaluate(slides, split="image", **OPTIONS).predictions, check_like=True, check_dtype=False
     )
     assert len(by_image) == 20
+
+
+@pytest.mark.slow
+def test_slides_fuse_with_a_table_of_their_patients(slides):
+    clinic = slides.drop_duplicates("patient")[["patient"]].assign(psa=range(10))
+    recipes = [OPTIONS["recipe"], "table"]
+    model = gleason.train([slides, clinic], features="psa", task="cancer", **OPTIONS | {"recipe": recipes})
+    graded = model.grade(slides, clinic, **QUIET).set_index("patient")["predicted"]
+    assert set(graded.index[graded == "benign"]) == {"P0", "P5"} and len(graded) == 10
 
 
 @pytest.mark.slow
