@@ -64,6 +64,7 @@ FORMS = {
     "no last newline": as_text()[:-1],
     "header again": as_text([*ROWS[:2], ROWS[0], *ROWS[2:]]),
     "other headers": as_text([[" Image ", "Patient ID", "Gleason Score", "MPP", "note"], *ROWS[1:]]),
+    "units": as_text([ROWS[0], ["", "", "", "(µm/px)", "text"], *ROWS[1:]]),
     "totals": as_text([*ROWS, ["Total", "", "", "1.75", ""]]),
     "code fence": f"```csv\n{as_text()}```\n",
     "padded cells": as_text().replace(",007,3+4,", ", 007 , 3 + 4 = 7 ,"),
@@ -85,6 +86,11 @@ def test_a_score_that_a_workbook_made_a_date_is_named_with_its_row(tmp_path):
     rows = [["Title"], ["image", "label"], ["a.png", "3+3"], ["b.png", datetime.date(2024, 3, 4)]]
     with pytest.raises(InputError, match=r"m.xlsx row 4 \(case b.png\).*2024-03-04.*date"):
         read_cohort(save_workbook(tmp_path / "m.xlsx", Cases=rows))
+
+
+def test_a_formula_that_failed_is_not_an_empty_cell(tmp_path):
+    with pytest.raises(InputError, match=r"row 2.*mpp is '#DIV/0!'"):
+        read_cohort(save_workbook(tmp_path / "m.xlsx", Cases=[["image", "mpp"], ["a.png", "#DIV/0!"]]))
 
 
 def test_two_sheets_that_could_be_the_cohort_are_not_chosen_between(tmp_path):

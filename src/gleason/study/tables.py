@@ -20,7 +20,7 @@ from pydantic_core import from_json
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
 from gleason.run.outputs import FORMULA_START
-from gleason.study.headers import is_known
+from gleason.study.headers import find_roles, image_columns, is_known
 
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 50_000
@@ -189,7 +189,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 def _read_workbook(path: Path, known: Callable[[str], bool]) -> Table:
     import zipfile
 
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, CellError
 
     try:
         if zipfile.is_zipfile(path):
@@ -203,7 +203,8 @@ def _read_workbook(path: Path, known: Callable[[str], bool]) -> Table:
         raise InputError(f"{path.name} cannot be read as a workbook ({error}). Save it again, or as CSV.") from None
 
     def rows(sheet: Any) -> Iterator[list[str]]:
-        return ([cell_text(value) for value in row] for row in (sheet.iter_rows() if sheet.height else ()))
+        for row in sheet.iter_rows(preserve_errors=True) if sheet.height else ():
+            yield [cell.value if isinstance(cell, CellError) else cell_text(cell) for cell in row]
 
     headers = {name: _find_header(list(islice(rows(sheet), HEAD_ROWS)), known) for name, sheet in sheets.items()}
     if not headers:
@@ -287,11 +288,21 @@ def _is_no_case(row: list[str], width: int) -> bool:
     return first.casefold().rstrip(":") in TOTALS or not first or (len(row) == 1 < width and first[0] in "#`")
 
 
+def _holds_units(names: list[str], row: list[str]) -> bool:
+    """Whether the row below the header names no image, case, patient or label, though the table lists images."""
+    roles, cells = find_roles(names), dict(zip(names, row, strict=False))
+    images = list(image_columns(roles).values())
+    headers = [header for role in (*images, "case", "patient", "label") for header in roles.get(role, ())]
+    return bool(images) and not any(cells.get(header, "").strip() for header in headers)
+
+
 def _collect(rows: Iterator[list[str]], first_row: int, source: str) -> tuple[Table, bool]:
     """The table whose header is the first of `rows`, and whether its last row lacks cells."""
     header = next(rows, [])
     names = _column_names(header, source)
     sample = list(islice(rows, HEAD_ROWS))
+    if sample and _holds_units(names, sample[0]):
+        sample[0] = []
     position = {name: at for at, name in enumerate(names)}
     features = [
         name
