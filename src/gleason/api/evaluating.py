@@ -25,6 +25,7 @@ from gleason.study.evaluation import cross_validate, hold_out
 from gleason.study.fusion import one_source
 from gleason.study.modality import OwnGroups
 from gleason.study.results import Evaluation, compared, summarise
+from gleason.study.slide_evaluation import Trial
 from gleason.study.splits import Split
 
 
@@ -76,7 +77,7 @@ def evaluate(
     datasets, tests = _with_rivals(datasets, tests)
 
     if datasets[0].with_slides:
-        evaluations = evaluate_slides(datasets, tests, split, seed, rules, options)
+        evaluations = evaluate_slides(datasets, tests, Trial(split, seed, rules, options))
     else:
         held = (
             hold_out(datasets, tests, split, seed, options) if tests else cross_validate(datasets, split, seed, options)

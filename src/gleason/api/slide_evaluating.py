@@ -7,30 +7,21 @@ import pandas as pd
 
 from gleason.api.slide_preparing import as_tiles
 from gleason.core.grades import LABELS, Task
-from gleason.core.scoring import ScoringRules
-from gleason.run.options import RunOptions
 from gleason.study.dataset import Dataset
 from gleason.study.evaluation import hold_out
 from gleason.study.metrics import measure, resampling_units
 from gleason.study.results import Evaluation, summarise
-from gleason.study.slide_evaluation import hold_out_slides
-from gleason.study.splits import Split
+from gleason.study.slide_evaluation import Trial, hold_out_slides
 from gleason.study.targets import with_classes
 from gleason.study.tile_table import TILE_COLUMNS, from_slides
 from gleason.study.verdict import with_interval
 
 
-def evaluate_slides(
-    datasets: Sequence[Dataset],
-    tests: Sequence[pd.DataFrame],
-    split: Split,
-    seed: int,
-    rules: ScoringRules,
-    options: RunOptions,
-) -> list[Evaluation]:
+def evaluate_slides(datasets: Sequence[Dataset], tests: Sequence[pd.DataFrame], trial: Trial) -> list[Evaluation]:
+    split, seed, _, options = trial
     of_slides = not tests or all(from_slides(test).any() for test in tests)
     if of_slides:
-        held = hold_out_slides(datasets, tests, split, seed, rules, options)
+        held = hold_out_slides(datasets, tests, trial)
     else:  # learnt from slides, and tested on tiles
         tiles = [replace(each, table=_of_task(as_tiles(each, split, seed).table, each.task)) for each in datasets]
         held = hold_out(tiles, [_of_task(test, datasets[0].task) for test in tests], split, seed, options)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,13 @@ from gleason.study.splits import Split, draw_folds, training_and_held_out
 from gleason.study.tile_table import SLIDE, each_slide, from_slides, grid_of, labelled_tiles
 
 
+class Trial(NamedTuple):
+    split: Split
+    seed: int
+    rules: ScoringRules
+    options: RunOptions
+
+
 @dataclass(frozen=True)
 class _Job:
     dataset: Dataset
@@ -32,15 +40,9 @@ class _Job:
     numbers: dict[str, int]
 
 
-def hold_out_slides(
-    datasets: Sequence[Dataset],
-    tests: Sequence[pd.DataFrame],
-    split: Split,
-    seed: int,
-    rules: ScoringRules,
-    options: RunOptions,
-) -> list[HeldOut]:
+def hold_out_slides(datasets: Sequence[Dataset], tests: Sequence[pd.DataFrame], trial: Trial) -> list[HeldOut]:
     """Each dataset's scores for the slides in its test table, or else for its own by cross-validation."""
+    split, seed, rules, options = trial
     usable = [replace(dataset, table=dataset.usable) for dataset in datasets]
     if empty := [dataset for dataset in datasets if not (dataset.table["status"] == "ok").any()]:
         raise InputError(f"no slide could be used. The first: {empty[0].table['message'].iloc[0]}")
