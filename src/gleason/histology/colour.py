@@ -1,13 +1,13 @@
 """The paper's colour features: a histogram of each channel of RGB, YCbCr, HSV, CIELAB and CIELUV."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 from numba import njit
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from gleason.core.errors import suggest
-from gleason.histology.group import FeatureGroup, Tile
+from gleason.histology.group import FeatureGroup, Tile, some_of
 
 # What each histogram spans: all that sRGB can reach. Grey lies on no bin's edge, where rounding would decide its bin.
 RANGES = {
@@ -36,18 +36,12 @@ _XN, _ZN = 0.95047, 1.08883  # the D65 white
 _UN, _VN = 4 * _XN / (_XN + 15 + 3 * _ZN), 9 / (_XN + 15 + 3 * _ZN)
 _RUN = 264  # pixels at a time: few enough to stay in the first cache, and no power of two, which would alias in it
 
+Channels = Annotated[tuple[str, ...], some_of(CHANNELS, "channel")]
+
 
 class Colour(FeatureGroup):
-    channels: tuple[str, ...] = Field(CHANNELS, min_length=1)
+    channels: Channels = Field(CHANNELS, min_length=1)
     bins: int = Field(30, ge=2, le=256)
-
-    @field_validator("channels")
-    @classmethod
-    def _known(cls, channels: tuple[str, ...]) -> tuple[str, ...]:
-        for channel in channels:
-            if channel not in CHANNELS:
-                raise ValueError(f"unknown channel '{channel}'. {suggest(channel, CHANNELS)}")
-        return tuple(dict.fromkeys(channels))
 
     def names(self) -> Sequence[str]:
         return [f"{channel}_{number:02}" for channel in self.channels for number in range(self.bins)]

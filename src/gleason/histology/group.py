@@ -1,13 +1,15 @@
 """What a feature group of H&E tiles is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+from pydantic import AfterValidator
 
 from gleason.core.case import Picture
+from gleason.core.errors import suggest
 from gleason.core.settings import Settings
 
 T = TypeVar("T")
@@ -53,3 +55,15 @@ class FeatureGroup(Settings, ABC):
     def draw(self, tile: Tile) -> list[Picture]:
         """Pictures of what this group finds."""
         return []
+
+
+def some_of(valid: Collection[str], what: str) -> AfterValidator:
+    """For a setting that lists names: refuses an unknown one, and drops repeats."""
+
+    def check(names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if name not in valid:
+                raise ValueError(f"unknown {what} '{name}'. {suggest(name, valid)}")
+        return tuple(dict.fromkeys(names))
+
+    return AfterValidator(check)

@@ -3,21 +3,23 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 from math import sqrt
+from typing import Annotated
 
 import numpy as np
 from numba import njit
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from gleason.core.case import Picture
 from gleason.core.cooccurrence import TEXTBOOK_TWENTY, cooccurrence_statistics
-from gleason.core.errors import suggest
 from gleason.histology.grey import grey_of
-from gleason.histology.group import FeatureGroup, Tile
+from gleason.histology.group import FeatureGroup, Tile, some_of
 from gleason.histology.shearlet import DIRECTIONS, level_bands, spectrum_of
 
 SPAN_SD = 3.0  # a band's grey levels span this many of its standard deviations either side of zero
 FLAT_SD = 1e-3  # a band that varies by less, in grey values, holds only rounding
 DRAWN_LEVEL = 3  # as in the paper's Figure 6
+
+Statistics = Annotated[tuple[str, ...], some_of(TEXTBOOK_TWENTY, "statistic")]
 
 
 class _ShearletGroup(FeatureGroup):
@@ -36,15 +38,7 @@ class ShearletCooccurrence(_ShearletGroup):
     """For each level, the mean and spread over directions of statistics of the bands' co-occurrence matrices."""
 
     grey_levels: int = Field(8, ge=2, le=256)
-    statistics: tuple[str, ...] = Field(tuple(TEXTBOOK_TWENTY), min_length=1)
-
-    @field_validator("statistics")
-    @classmethod
-    def _known(cls, statistics: tuple[str, ...]) -> tuple[str, ...]:
-        for name in statistics:
-            if name not in TEXTBOOK_TWENTY:
-                raise ValueError(f"unknown statistic '{name}'. {suggest(name, TEXTBOOK_TWENTY)}")
-        return tuple(dict.fromkeys(statistics))
+    statistics: Statistics = Field(tuple(TEXTBOOK_TWENTY), min_length=1)
 
     def names(self) -> Sequence[str]:
         parts = product(self._levels(), ("mean", "sd"), self.statistics)
@@ -71,7 +65,7 @@ class ZhouCooccurrence(ShearletCooccurrence):
     """The four classic statistics on three levels: a plain reading of Zhou et al. (2013)."""
 
     levels: int = Field(3, ge=2, le=len(DIRECTIONS))
-    statistics: tuple[str, ...] = Field(("energy", "correlation", "entropy", "contrast"), min_length=1)
+    statistics: Statistics = Field(("energy", "correlation", "entropy", "contrast"), min_length=1)
 
 
 class ShearletHistogram(_ShearletGroup):
