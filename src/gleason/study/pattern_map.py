@@ -58,7 +58,7 @@ class Areas:
         graded_mm2 = sum(areas.values())
         cancer_mm2 = sum(area for name, area in areas.items() if name != BENIGN)
         patterns = [] if CANCER in areas else in_order({*REPORTED_PATTERNS, *areas} - {BENIGN})
-        return {
+        row = {
             "predicted": score.label,
             "grade_group": score.group if score.group in GROUPS else "",
             "plausible": SET_SEPARATOR.join(_plausible(chances, score.group)),
@@ -69,6 +69,7 @@ class Areas:
             **{f"pct_{name}": 100 * areas.get(name, 0) / (cancer_mm2 or 1) for name in patterns},
             "graded_mm2": graded_mm2,
         }
+        return {name: round(value, 8) if isinstance(value, float) else value for name, value in row.items()}
 
 
 def _plausible(chances: Mapping[str, float], found: str) -> list[str]:
