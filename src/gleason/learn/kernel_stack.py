@@ -1,10 +1,12 @@
 """Many symmetric matrices of one size. Reading them takes most of MKL's time, so only lower triangles are read."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
-from numba import njit
+
+from gleason.core.compiled import compiled
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class KernelStack:
         return products
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@partial(compiled, fastmath=True)
 def _mix(cells: np.ndarray, starts: np.ndarray, used: np.ndarray, weights: np.ndarray, gram: np.ndarray) -> None:
     n = len(starts)
     constant = 0.0
@@ -61,7 +63,7 @@ def _mix(cells: np.ndarray, starts: np.ndarray, used: np.ndarray, weights: np.nd
                 gram[j, i] = gram[i, j]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@partial(compiled, fastmath=True)
 def _multiply(cells: np.ndarray, starts: np.ndarray, duals: np.ndarray, products: np.ndarray) -> None:
     """Four rows at a time, which keeps more loads from memory in flight. Single rows finish the diagonal blocks."""
     n = len(starts)

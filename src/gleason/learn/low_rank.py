@@ -1,11 +1,12 @@
 """A kernel as explicit features in the span of some landmark rows (Williams and Seeger 2001), and an SVM on them."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
-from numba import njit
 
+from gleason.core.compiled import compiled
 from gleason.learn.kernel_bank import KernelBank, KernelScorer, Points, row_blocks, take
 
 _MAX_PASSES = 300
@@ -71,7 +72,7 @@ class LowRank:
         return slopes.T.astype(float), np.array(intercepts)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@partial(compiled, fastmath=True)
 def _descend(
     features: np.ndarray,
     residuals: np.ndarray,

@@ -8,9 +8,9 @@ It is convex, and MKL minimises it over the weights d >= 0 that sum to 1.
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.linalg import blas, lapack
 
+from gleason.core.compiled import compiled
 from gleason.core.errors import InputError
 from gleason.learn.kernel_stack import KernelStack
 from gleason.learn.smo import solve_svm
@@ -77,7 +77,7 @@ class Objective:
         return hessian
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _relative_gram(gram: np.ndarray, rows: np.ndarray, ridge: float) -> np.ndarray:
     """The lower triangle of the Gram matrix of phi(x_i) - phi(x_origin), the origin being the first of `rows`."""
     n = len(rows) - 1

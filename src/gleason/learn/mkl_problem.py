@@ -1,11 +1,12 @@
 """Multiple kernel learning on a user's own kernel matrices."""
 
+from functools import partial
 from numbers import Real
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
+from gleason.core.compiled import compiled
 from gleason.core.errors import InputError, suggest
 from gleason.learn.kernel_stack import KernelStack
 from gleason.learn.mkl_solvers import STEPS, MKLSolution, Solver, solve_path
@@ -93,7 +94,7 @@ def _check_kernels(kernels: np.ndarray) -> None:
             raise InputError(f"kernels[{found.any(axis=1).argmax()}] {fault}")
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@partial(compiled, fastmath={"reassoc", "contract"})
 def _both_products(kernels: np.ndarray, probe: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """K v and K'v of each kernel, in one pass over memory. For a random v they agree only if K is symmetric."""
     right, left = np.empty(kernels.shape[:2]), np.zeros(kernels.shape[:2])

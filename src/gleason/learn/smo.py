@@ -4,8 +4,11 @@ With b_i = y_i alpha_i, the dual is: maximise y.b - b'Kb / 2, where sum(b) = 0 a
 Pairs are chosen by second-order gain (Fan, Chen and Lin 2005).
 """
 
+from functools import partial
+
 import numpy as np
-from numba import njit
+
+from gleason.core.compiled import compiled
 
 # Bounds the time spent on a nearly singular kernel with a huge C.
 _MAX_STEPS_PER_ROW = 2_000
@@ -14,7 +17,7 @@ _POSITION_BITS = 2**20 - 1
 _LEAST_KEY = -(2**63)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@partial(compiled, fastmath=True)
 def solve_svm(
     gram: np.ndarray, signs: np.ndarray, costs: np.ndarray, duals: np.ndarray, tolerance: float
 ) -> tuple[float, float]:
@@ -77,7 +80,7 @@ def solve_svm(
     return objective, free_slopes / n_free if n_free else (max(top, -1e3) + min(bottom, 1e3)) / 2
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _mark_bounds(
     k: int, signs: np.ndarray, costs: np.ndarray, duals: np.ndarray, no_rise: np.ndarray, no_fall: np.ndarray
 ) -> None:
@@ -85,7 +88,7 @@ def _mark_bounds(
     no_fall[k] = 0.0 if duals[k] > min(signs[k] * costs[k], 0.0) else _BARRED
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _key(value: float, position: int) -> int:
     """An integer that sorts like `value`, with `position` in its last bits. Numba vectorises only integer maxima."""
     bits = np.float64(value).view(np.int64)
