@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 from PIL import Image
 
 from gleason.run.outputs import write_text
@@ -30,6 +32,11 @@ def _percent(share: float) -> str:
     return ">99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
 
 
+def _prose(message: str) -> Markup:
+    """A message written for the terminal, with its `code` set as such."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -39,7 +46,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"picture_uri": picture_uri, "plural": plural, "percent": _percent}
+    environment.filters |= {"picture_uri": picture_uri, "plural": plural, "percent": _percent, "prose": _prose}
     return environment
 
 
