@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 from pydantic import Field
 
+from gleason.core.compiled import compiled
 from gleason.histology.group import FeatureGroup, Tile, some_of
 
 # What each histogram spans: all that sRGB can reach. Grey lies on no bin's edge, where rounding would decide its bin.
@@ -79,7 +80,7 @@ def _hue(red: float, green: float, blue: float) -> float:
     return 0.0 if spread == 0 else hue + 1 if hue < 0 else hue
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def hues(colours: np.ndarray) -> np.ndarray:
     """The hue of each row of RGB."""
     return np.array([_hue(np.float64(colour[0]), np.float64(colour[1]), np.float64(colour[2])) for colour in colours])
@@ -90,7 +91,7 @@ def _lab_curve(t: float) -> float:
     return cube_root(t) if t > 0.008856 else 7.787 * t + 16 / 116
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _count(pixels: np.ndarray, bins: int) -> np.ndarray:
     counts = np.zeros(15 * bins, np.int64)
     values, cells = np.zeros((15, _RUN)), np.empty((15, _RUN), np.uint32)
@@ -114,7 +115,7 @@ def _count(pixels: np.ndarray, bins: int) -> np.ndarray:
     return counts.reshape(15, bins)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _convert(values: np.ndarray) -> None:
     """Fill 15 runs laid end to end, of which the first three hold RGB and runs 9 to 11 hold linear RGB."""
     for i in range(_RUN):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from gleason.core.compiled import compiled
 from gleason.histology.colour import cube_root
 
 BRIGHT_L = 80.0  # above this lightness, differences in lightness count double
@@ -53,7 +54,7 @@ def segment(
     return merged.take(labels).reshape(rows, columns), _to_rgb(regions)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _to_luv(rgb: np.ndarray, border: int, unit: float) -> np.ndarray:
     """L*u*v* without sRGB's gamma, in units of `unit`, as three planes with a border."""
     rows, columns = rgb.shape[:2]
@@ -82,7 +83,7 @@ def _to_rgb(luv: np.ndarray) -> np.ndarray:
     return np.rint(xyz @ _RGB.T).clip(0, 255).astype(np.uint8)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _find_modes(luv: np.ndarray, radius: int, unit: float) -> np.ndarray:
     """The L*u*v* of each pixel's mode, as (3, pixels). A settled pixel hands its lane to the next one."""
     stride = luv.shape[2]
@@ -157,7 +158,7 @@ def _step(c: Any, ls: np.ndarray, us: np.ndarray, vs: np.ndarray, stride: int, r
         c.steps[i] += 1
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _join(parents: np.ndarray, pairs: np.ndarray) -> None:
     """Put the two nodes of each pair into one tree, in which every parent comes before its children."""
     for k in range(len(pairs)):
@@ -170,7 +171,7 @@ def _join(parents: np.ndarray, pairs: np.ndarray) -> None:
             a = above
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _renumber(parents: np.ndarray) -> int:
     """Replace each node's parent by the number of its tree, and return how many trees there are."""
     trees = 0
@@ -182,7 +183,7 @@ def _renumber(parents: np.ndarray) -> int:
     return trees
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _label(modes: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
     """The 8-connected regions of one mode, and a row for each: L*, u* and v* of its first pixel, and its area."""
     total = modes.shape[1]
@@ -209,7 +210,7 @@ def _label(modes: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
     return labels, regions
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _borders(labels: np.ndarray, columns: int) -> np.ndarray:
     """The pairs of regions that share a pixel's side, with repeats."""
     edges, found = np.empty((2 * len(labels) + 1, 2), u32), 0
@@ -228,7 +229,7 @@ def _squared_distance(regions: np.ndarray, a: int, b: int, lightness_weight: flo
     return lightness_weight * dl * dl + du * du + dv * dv
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _link_similar(regions: np.ndarray, edges: np.ndarray, radius: float) -> np.ndarray:
     pairs, found = np.empty((len(edges), 2), u32), 0
     for k in range(len(edges)):
@@ -241,7 +242,7 @@ def _link_similar(regions: np.ndarray, edges: np.ndarray, radius: float) -> np.n
     return parents
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _link_small(regions: np.ndarray, edges: np.ndarray, smallest: int) -> np.ndarray:
     # A positive float sorts as its bits do, so one integer minimum finds the least distance and whose it is.
     distances = np.empty(len(edges), f32)
@@ -260,7 +261,7 @@ def _link_small(regions: np.ndarray, edges: np.ndarray, smallest: int) -> np.nda
     return parents
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _merge(regions: np.ndarray, edges: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The regions and borders once linked regions are one. `parents` becomes each old region's new number."""
     sums = np.zeros((_renumber(parents), 4))

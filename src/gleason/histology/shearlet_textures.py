@@ -1,15 +1,16 @@
 """Texture features of shearlet bands: the paper's co-occurrence statistics, and three rivals on the same bands."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
 from math import sqrt
 from typing import Annotated
 
 import numpy as np
-from numba import njit
 from pydantic import Field
 
 from gleason.core.case import Picture
+from gleason.core.compiled import compiled
 from gleason.core.cooccurrence import TEXTBOOK_TWENTY, cooccurrence_statistics
 from gleason.histology.grey import grey_of
 from gleason.histology.group import FeatureGroup, Tile, some_of
@@ -104,7 +105,7 @@ def quantise(band: np.ndarray, grey_levels: int) -> np.ndarray:
     return _bin(band, SPAN_SD * sd, grey_levels) if sd > FLAT_SD else np.full(band.shape, grey_levels // 2, np.uint8)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@partial(compiled, fastmath=True)
 def _bin(band: np.ndarray, limit: float, bins: int) -> np.ndarray:
     values, binned = band.reshape(-1), np.empty(band.size, np.uint8)
     scale, middle, last = np.float32(bins / (2 * limit)), np.float32(bins / 2), np.float32(bins - 1)
@@ -113,7 +114,7 @@ def _bin(band: np.ndarray, limit: float, bins: int) -> np.ndarray:
     return binned.reshape(band.shape)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def cooccurrence(image: np.ndarray, grey_levels: int) -> np.ndarray:
     """How often two grey levels share a pixel's side, across or down and in either order."""
     rows, columns = image.shape
