@@ -3,11 +3,11 @@
 from typing import ClassVar
 
 import cv2
-import numba
 import numpy as np
 from scipy.spatial import KDTree
 
 from gleason.core.case import Picture
+from gleason.core.compiled import compiled
 from gleason.histology.group import FeatureGroup, Tile
 from gleason.histology.regions import Regions, measure_regions, outlined, without_small
 from gleason.histology.stain import blur, quantiles, separate
@@ -81,7 +81,7 @@ def find_nuclei(tile: Tile) -> Regions:
     return measure_regions(_basins(relief, mask), MIN_AREA_UM2)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _basins(relief: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """A label from 1 for each pixel of `mask`: that of the summit reached by the steepest steps."""
     height, width = mask.shape
