@@ -52,8 +52,8 @@ def rows():
     yield Row("`histology` features, 256 px", seconds, "DINOv2-small", peer, 8, remark)
     for count in (3, 10):
         large = np.tile(TILES[1], (count, count, 1))
-        seconds = best_seconds(lambda large=large: describe([large]), budget_s=4)
-        yield Row(f"the same, {len(large):,} px", seconds, remark=f"{count**2} times the area")
+        seconds = best_seconds(lambda large=large: describe([large]), budget_s=1e-6)
+        yield Row(f"the same, {len(large):,} px, once", seconds, remark=f"{count**2} times the area; builds filters")
     yield Row("`histology` features, a first process", first_run(), remark="imports and compilation; the limit is 60 s")
 
 

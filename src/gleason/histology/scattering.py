@@ -104,7 +104,7 @@ def _cropped(spectra: np.ndarray, grid: Shape) -> np.ndarray:
 @lru_cache(maxsize=16)
 def _windows(grid: Shape) -> np.ndarray:
     """Level 2 of an image twice the size of `grid`, which holds all of its frequencies."""
-    return _cropped(frequency_windows((2 * grid[0], 2 * grid[1]), 2, DIRECTIONS, one_sided=True), grid)
+    return frequency_windows(grid, 2, DIRECTIONS, one_sided=True, spacing=2)
 
 
 def _padded(image: np.ndarray, border: int) -> np.ndarray:

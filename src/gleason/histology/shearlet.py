@@ -59,14 +59,17 @@ def _band_powers(fy: np.ndarray, fx: np.ndarray, level: int, directions: int) ->
         yield ring * wedge
 
 
-def frequency_windows(shape: Shape, level: int, directions: int, one_sided: bool = False) -> np.ndarray:
+def frequency_windows(
+    shape: Shape, level: int, directions: int, one_sided: bool = False, spacing: int = 1
+) -> np.ndarray:
     """The windows of one level, as float32 (directions, *shape) in the order of `fft2`.
 
     Direction 0 passes frequencies along x, so it answers to vertical edges; `directions // 2` answers to horizontal
     ones. With `one_sided`, each window keeps one of its two wedges, so that its band is complex with a smooth modulus.
     From level 3 on, the windows of a level are those of the level before on an image of half the size.
+    With `spacing`, they are for a grid of `shape` that holds one in so many of the image's pixels each way.
     """
-    fy, fx = fft.fftfreq(shape[0])[:, None], fft.fftfreq(shape[1])[None, :]
+    fy, fx = fft.fftfreq(shape[0], spacing)[:, None], fft.fftfreq(shape[1], spacing)[None, :]
     windows = np.sqrt(np.stack(list(_band_powers(fy, fx, level, directions))))
     if one_sided:
         angles = np.pi * np.arange(directions)[:, None, None] / directions
