@@ -174,3 +174,57 @@ def test_the_multi_frame_file_matches_its_reference_conversions(data, choice, na
     np.testing.assert_allclose(ours.GetOrigin(), reference.GetOrigin(), atol=1e-3)
     np.testing.assert_allclose(ours.GetDirection(), reference.GetDirection(), atol=1e-5)
     np.testing.assert_allclose(ours.GetSpacing(), reference.GetSpacing(), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        lambda index: {"SeriesInstanceUID": f"1.2.3.{index}"},
+        lambda index: {"EchoTime": 104 + index % 2},
+        lambda index: {"TemporalPositionIdentifier": index + 1},
+    ],
+    ids=["series", "echo time", "time point"],
+)
+def test_a_tag_that_varies_by_slice_does_not_split_a_volume(tmp_path, tags):
+    paths = save_series(tmp_path, VOXELS, tags=tags)
+    for path in (tmp_path, paths[2]):
+        np.testing.assert_array_equal(read_dicom(path).array, VOXELS)
+        assert list_exam(path)["size"].tolist() == ["8 × 6 × 5"]
+
+
+def test_an_old_export_with_no_preamble_and_decimal_commas_is_read(tmp_path):
+    for path in save_series(tmp_path, VOXELS, spacing=(0.5, 0.5, 3.5), tags={"RescaleSlope": "2.25"}):
+        dataset = pydicom.dcmread(path)
+        dataset.preamble, dataset.file_meta = None, pydicom.dataset.FileMetaDataset()
+        dataset.save_as(path, implicit_vr=True, little_endian=True)
+        path.write_bytes(path.read_bytes().replace(b"2.25", b"2,25").replace(b"3.5 ", b"3,5 "))
+    volume = read_dicom(tmp_path)
+    np.testing.assert_array_equal(volume.array, VOXELS * 2.25)
+    assert volume.spacing == (0.5, 0.5, 3.5)
+
+
+def test_a_localiser_in_the_series_is_passed_over(tmp_path):
+    save_series(tmp_path, VOXELS)
+    localiser = {"ImageType": ["DERIVED", "SECONDARY", "LOCALIZER"]}
+    save_series(tmp_path, VOXELS[:1], orientation=(0, 1, 0, 0, 0, -1), prefix="scout", tags=localiser)
+    np.testing.assert_array_equal(read_dicom(tmp_path).array, VOXELS)
+
+
+def test_a_series_that_lacks_every_other_slice_is_refused(tmp_path):
+    for path in save_series(tmp_path, VOXELS, tags={"SpacingBetweenSlices": 3})[1::2]:
+        path.unlink()
+    with pytest.raises(InputError, match="6 mm apart, where their headers say 3 mm"):
+        read_dicom(tmp_path)
+
+
+def test_a_spacing_that_states_the_gap_between_slices_is_no_missing_slice(tmp_path):
+    save_series(tmp_path, VOXELS, tags={"SpacingBetweenSlices": 0.5, "SliceThickness": 2.5})
+    assert read_dicom(tmp_path).spacing[2] == 3
+
+
+def test_linked_folders_are_followed_once(tmp_path):
+    save_series(tmp_path / "archive", VOXELS)
+    (exam := tmp_path / "exam").mkdir()
+    for name, target in {"t2": tmp_path / "archive", "here": exam, "again": exam}.items():
+        (exam / name).symlink_to(target)
+    np.testing.assert_array_equal(read_dicom(exam).array, VOXELS)

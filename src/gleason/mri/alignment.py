@@ -80,6 +80,7 @@ def align(outline: Outline, image: Volume) -> Outline:
         (image.origin, image.spacing, image.direction, image.array.shape)
     ):
         return replace(outline, grid=image)
+    refuse_unplaced(grid, image)
     if reaches_outside(outline, image):
         _refuse_outside(outline, image)
         return resample_outline(outline, image)
@@ -128,6 +129,18 @@ def _indices_on(image: Volume, grid: Volume, indices: np.ndarray) -> np.ndarray:
 def _beyond(indices: np.ndarray, image: Volume) -> np.ndarray:
     """How many voxels past the image's edge each point lies, along each axis."""
     return np.maximum(np.maximum(-0.5 - indices, indices - image.array.shape + 0.5), 0)
+
+
+def refuse_unplaced(mask: Volume, image: Volume) -> None:
+    """An array saved without its header lies at the origin in 1 mm voxels, which may well be inside the other."""
+    if mask.array.shape != image.array.shape or np.allclose(mask.spacing, image.spacing, rtol=0.01):
+        return
+    for bare, other in ((mask, image), (image, mask)):
+        if set(bare.spacing) == {1} and not any(bare.origin):
+            raise InputError(
+                f"{bare.name} has the size of {other.name}, but lies at the origin in voxels of 1 mm, so it was "
+                "saved without its geometry. Give it the other's, as SimpleITK's CopyInformation does."
+            )
 
 
 def _refuse_outside(outline: Outline, image: Volume) -> None:

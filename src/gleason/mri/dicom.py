@@ -22,12 +22,13 @@ from gleason.mri.dicom_headers import (
 )
 from gleason.mri.dicom_stacks import Choice, Stack, choose, stacks_in
 from gleason.mri.volume import Volume, check_layout
-from gleason.mri.volume_files import read_volume
+from gleason.mri.volume_files import VOLUME_SUFFIXES, read_volume
 
 
 @dataclass(frozen=True, eq=False)
 class DicomVolume(Volume):
     frame_of_reference: str = ""
+    is_adc: bool = False  # by its image type
 
 
 def frame_of_reference(volume: Volume) -> str:
@@ -46,10 +47,12 @@ def read_dicom(path: str | os.PathLike[str], choice: str = "") -> DicomVolume:
     Among several, `choice` names one: "7" or "t2_tse_tra" (a series), "b=800", "volume=2", or these together.
     """
     path = Path(path)
-    stacks, damaged = _stacks_at(path, bool(choice))
+    stacks, damaged = stacks_at(path, bool(choice))
     if not stacks:
         broken = f" {shown(damaged[0])} is damaged." if damaged else ""
-        raise InputError(f"{path} holds no DICOM image with a position in the patient.{broken} Name a series' folder.")
+        volumes = [file for file in files_under(path) if file.name.lower().endswith(VOLUME_SUFFIXES)]
+        remedy = f"Name one of its files, such as {volumes[0].name}." if volumes else "Name a series' folder."
+        raise InputError(f"{path} holds no DICOM image with a position in the patient.{broken} {remedy}")
     stack = choose(stacks, Choice.parse(choice), str(path))
     name = f"{path} (series {stack.series.series_number})" if len(stacks) > 1 else str(path)
     try:
@@ -61,12 +64,11 @@ def read_dicom(path: str | os.PathLike[str], choice: str = "") -> DicomVolume:
     check_layout((*first.shape[::-1], len(stack.frames)), 1, name)
     voxels = _rescaled(np.stack(list(stored_pixels(stack.frames))), stack.frames)
     direction = tuple(first.axes.ravel().tolist())
-    return DicomVolume(
-        voxels, first.position, (*first.spacing, step_mm), direction, name, False, stack.series.frame_of_reference
-    )
+    spacing, frame = (*first.spacing, step_mm), stack.series.frame_of_reference
+    return DicomVolume(voxels, first.position, spacing, direction, name, False, frame, stack.is_a("ADC"))
 
 
-def _stacks_at(path: Path, choosing: bool) -> tuple[list[Stack], list[Path]]:
+def stacks_at(path: Path, choosing: bool) -> tuple[list[Stack], list[Path]]:
     """The volumes that `path` can mean, and the files beside them that could not be read."""
     if path.is_dir():
         headers, damaged = read_headers(files_under(path))
@@ -80,9 +82,11 @@ def _stacks_at(path: Path, choosing: bool) -> tuple[list[Stack], list[Path]]:
     if len(named.frames) != 1:
         return stacks_in([named]), []
     headers, damaged = read_headers(files_under(path.parent, deep=False))
-    stacks = stacks_in(header for header in headers if header.series_uid == named.series_uid)
+    stacks = stacks_in(headers)
     own = [stack for stack in stacks if any(frame.path == path for frame in stack.frames)]
-    return (stacks if choosing or not own else own), damaged
+    series_uid = (own[0].series if own else named).series_uid
+    series = [stack for stack in stacks if stack.series.series_uid == series_uid]
+    return (series if choosing or not own else own), damaged
 
 
 def stored_pixels(frames: Sequence[Frame]) -> Iterator[np.ndarray]:

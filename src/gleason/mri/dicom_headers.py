@@ -21,6 +21,8 @@ MASK_MODALITIES = ("SEG", "RTSTRUCT")
 SUFFIXES = (".dcm", ".ima", ".dicom")
 
 _MOST_TRIED = 10
+# Older archives write no preamble: the file opens with an early tag of group 2 or 8, then its type or a short length.
+_BARE_START = re.compile(rb"[\x02\x08]\x00[\x00-\x16]\x00(?:[A-Z]{2}|[\x00-\x7f]\x00\x00\x00)")
 _IDENTIFYING = ("PatientID", "OtherPatientIDs", "AccessionNumber", "PatientBirthDate", "StudyDate")
 _PRIVATE_B_VALUE = {"SIEMENS": 0x0019100C, "GE": 0x00431039, "PHILIPS": 0x20011003}
 
@@ -72,7 +74,8 @@ def is_dicom(path: Path) -> bool:
         return True
     try:
         with path.open("rb") as stream:
-            return stream.read(132)[128:] == b"DICM"
+            start = stream.read(132)
+            return start[128:] == b"DICM" or bool(_BARE_START.match(start))
     except OSError:
         return False
 
@@ -80,8 +83,13 @@ def is_dicom(path: Path) -> bool:
 def files_under(folder: Path, deep: bool = True) -> list[Path]:
     """The files in a folder and, if `deep`, in its subfolders; hidden ones apart."""
     found: list[Path] = []
-    for parent, subfolders, names in os.walk(folder):
-        subfolders[:] = [name for name in subfolders if deep and not name.startswith(".")]
+    seen = set()  # links may lead in a circle
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(name for name in subfolders if deep and not name.startswith("."))
         found += [Path(parent, name) for name in names if not name.startswith(".")]
         if len(found) > MAX_FILES:
             raise InputError(f"{folder.name} holds over {MAX_FILES:,} files. Name the folder of one exam or series.")
@@ -207,20 +215,25 @@ def _frame(dataset: Any, groups: tuple[Any, Any], path: Path, index: int) -> Fra
         position=position,
         orientation=orientation,
         spacing=spacing[::-1],  # DICOM gives the distance between rows first
-        slice_spacing=abs(float(value("PixelMeasuresSequence", "SpacingBetweenSlices") or 0)) or None,
-        thickness=abs(float(value("PixelMeasuresSequence", "SliceThickness") or 0)) or None,
-        slope=float(value("PixelValueTransformationSequence", "RescaleSlope") or 1),
-        intercept=float(value("PixelValueTransformationSequence", "RescaleIntercept") or 0),
+        slice_spacing=abs(_number(value("PixelMeasuresSequence", "SpacingBetweenSlices") or 0)) or None,
+        thickness=abs(_number(value("PixelMeasuresSequence", "SliceThickness") or 0)) or None,
+        slope=_number(value("PixelValueTransformationSequence", "RescaleSlope") or 1),
+        intercept=_number(value("PixelValueTransformationSequence", "RescaleIntercept") or 0),
         b_value=_private_b_value(dataset) if b_value is None else float(b_value),
-        contrast=f"{contrast} TE {float(echo_ms):.3g} ms".strip() if echo_ms else contrast,
+        contrast=f"{contrast} TE {_number(echo_ms):.3g} ms".strip() if echo_ms else contrast,
         time_point=int(value("FrameContentSequence", "TemporalPositionIndex", "TemporalPositionIdentifier") or 0),
         instance=int(dataset.get("InstanceNumber") or 0),
         segment=None if segment is None else int(segment),
     )
 
 
+def _number(value: Any) -> float:
+    """Some exporters write the decimal comma of their locale."""
+    return float(value.replace(",", ".") if isinstance(value, str) else value)
+
+
 def _numbers(values: Any) -> tuple[float, ...]:
-    return () if values is None else tuple(map(float, values))
+    return () if values is None else tuple(map(_number, values))
 
 
 def _private_b_value(dataset: Any) -> float | None:

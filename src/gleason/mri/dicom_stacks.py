@@ -1,7 +1,7 @@
 """Sort DICOM frames into stacks of parallel slices, and choose one of them."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -14,6 +14,7 @@ from gleason.mri.dicom_headers import MASK_MODALITIES, Frame, Header, shown
 SAME_PLACE_MM = 0.02
 _SAME_DIRECTION = 2e-3
 _UNEVEN_SHARE = 0.1  # of the step between slices, or of a pixel; positions are often rounded to 0.1 mm
+_SKIPPING = 1.9  # times the stated step: every other slice is gone
 _MOST_LISTED = 30
 
 
@@ -32,7 +33,10 @@ class Stack:
     @property
     def title(self) -> str:
         details = (self.series.description, f"b={self.b_value:g}" if self.b_value else "", self.frames[0].contrast)
-        return ", ".join(filter(None, (*details, f"{len(self.frames)} slices")))
+        return ", ".join(filter(None, (*details, f"{len(self.frames)} slice{'s' * (len(self.frames) > 1)}")))
+
+    def is_a(self, image_type: str) -> bool:
+        return image_type in self.frames[0].contrast.split()
 
     def slice_step_mm(self) -> float:
         """The distance between slices. Raises `InputError` unless they make a regular grid."""
@@ -52,6 +56,12 @@ class Stack:
                 f"there is a gap of {steps[worst]:.3g} mm between {_called(self.frames[worst])} and "
                 f"{_called(self.frames[worst + 1])}, where slices are {usual:.3g} mm apart: {cause}"
             )
+        # Some makers state the gap between slices as their spacing, so the thickness has to agree.
+        if (stated := first.slice_spacing) and usual > _SKIPPING * max(stated, first.thickness or 0):
+            raise InputError(
+                f"its slices are {usual:.3g} mm apart, where their headers say {stated:.3g} mm: "
+                "slices are missing between them"
+            )
         if (drift_mm := np.abs(offsets[:, :2]).max()) > max(0.5 * min(first.spacing), 0.15):
             raise InputError(f"its slices drift sideways by {drift_mm:.3g} mm, so they form no rectangular grid")
         return float(np.linalg.norm(np.subtract(last.position, first.position))) / len(steps)
@@ -65,9 +75,13 @@ def _called(frame: Frame) -> str:
 def stacks_in(headers: Iterable[Header]) -> list[Stack]:
     """Every volume in these files, by series number, then b-value, then order of acquisition."""
     series: dict[tuple[str, str], list[Header]] = defaultdict(list)
-    for header in headers:
-        if header.frames and header.modality not in MASK_MODALITIES:
-            series[header.series_number, header.series_uid].append(header)
+    images = [header for header in headers if header.frames and header.modality not in MASK_MODALITIES]
+    files = Counter(header.series_uid for header in images)
+    for header in images:
+        # Some anonymisers give every slice a series UID of its own.
+        lone = files[header.series_uid] == len(header.frames) == 1
+        name = f"{header.path.parent} {header.description}" if lone else header.series_uid
+        series[header.series_number, name].append(header)
     stacks = []
     for key in sorted(series, key=lambda key: (len(key[0]), key)):
         frames = sorted((f for header in series[key] for f in header.frames), key=lambda f: (f.instance, f.index))
@@ -77,7 +91,7 @@ def stacks_in(headers: Iterable[Header]) -> list[Stack]:
 
 
 def _alike(frames: Sequence[Frame]) -> list[list[Frame]]:
-    """Frames of one contrast and time point on parallel, equal planes. A second copy of a file is left out."""
+    """Frames of one b-value, contrast and time point on parallel, equal planes. Copies of a file are left out."""
     groups: dict[tuple[object, ...], dict[object, Frame]] = defaultdict(dict)
     planes: list[tuple[float, ...]] = []
     for frame in frames:
@@ -85,16 +99,31 @@ def _alike(frames: Sequence[Frame]) -> list[list[Frame]]:
         plane = next((p for p in planes if max(abs(a - b) for a, b in zip(p, own, strict=True)) < _SAME_DIRECTION), own)
         if plane is own:
             planes.append(own)
-        key = (plane, frame.shape, frame.b_value, frame.contrast, frame.time_point)
+        key = (plane, frame.shape, frame.b_value)
         groups[key].setdefault((frame.uid, frame.instance, frame.index, frame.position), frame)
-    return [list(group.values()) for group in groups.values()]
+    return [volume for group in groups.values() for volume in _by_contrast(list(group.values()))]
+
+
+def _by_contrast(frames: list[Frame]) -> list[list[Frame]]:
+    """Echoes and time points are volumes only where they share positions; in one volume, they may vary by slice."""
+    if len(_places(frames)) == len(frames):
+        return [frames]
+    volumes: dict[tuple[str, int], list[Frame]] = defaultdict(list)
+    for frame in frames:
+        volumes[frame.contrast, frame.time_point].append(frame)
+    return list(volumes.values())
+
+
+def _places(frames: Sequence[Frame]) -> list[np.ndarray]:
+    """The indices of the frames at each position, from the lowest position up."""
+    depths = np.array([frame.position for frame in frames]) @ frames[0].axes[:, 2]
+    order = np.argsort(depths)
+    return [np.sort(place) for place in np.split(order, np.flatnonzero(np.diff(depths[order]) > SAME_PLACE_MM) + 1)]
 
 
 def _split_repeats(series: Header, frames: Sequence[Frame]) -> list[Stack]:
     """Where each position occurs n times, n stacks: the first acquired at each position, the second, ..."""
-    depths = np.array([frame.position for frame in frames]) @ frames[0].axes[:, 2]
-    order = np.argsort(depths)
-    places = [np.sort(place) for place in np.split(order, np.flatnonzero(np.diff(depths[order]) > SAME_PLACE_MM) + 1)]
+    places = _places(frames)
     repeats = {len(place) for place in places}
     return [Stack(series, tuple(frames[p[n]] for p in places), len(repeats) == 1) for n in range(min(repeats))]
 
@@ -152,8 +181,9 @@ def choice_of(stack: Stack, stacks: Sequence[Stack]) -> Choice:
 
 
 def choose(stacks: Sequence[Stack], choice: Choice, name: str) -> Stack:
-    """The one stack that `choice` leaves, or an error that lists what there is."""
+    """The one stack that `choice` leaves, localisers apart; or an error that lists what there is."""
     found = choice.among(stacks)
+    found = [stack for stack in found if not stack.is_a("LOCALIZER")] or found
     if len(found) == 1:
         return found[0]
     offered = found or stacks

@@ -6,13 +6,13 @@ from pathlib import Path
 import pandas as pd
 
 from gleason.core.errors import InputError
+from gleason.mri.dicom import stacks_at
 from gleason.mri.dicom_headers import MASK_MODALITIES, files_under, read_headers, shown
 from gleason.mri.dicom_stacks import Stack, choice_of, stacks_in
 from gleason.mri.regions import MAX_REGIONS, read_regions, roi_of
-from gleason.mri.volume_files import read_volume
+from gleason.mri.volume_files import VOLUME_SUFFIXES, read_volume
 
 COLUMNS = ("kind", "path", "choose", "description", "size", "spacing_mm", "problem")
-_VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")
 
 
 def list_exam(folder: str | os.PathLike[str]) -> pd.DataFrame:
@@ -27,9 +27,11 @@ def list_exam(folder: str | os.PathLike[str]) -> pd.DataFrame:
     paths, root = (files_under(folder), folder) if folder.is_dir() else ([folder], folder.parent)
     headers, damaged = read_headers(paths)
     stacks = stacks_in(headers)
+    if stacks and not folder.is_dir():  # one slice stands for its series
+        stacks, _ = stacks_at(folder, choosing=True)
     rows = [_series_row(stack, stacks) for stack in stacks]
     masks = [header.path for header in headers if header.modality in MASK_MODALITIES]
-    for path in masks + [path for path in paths if path.name.lower().endswith(_VOLUME_SUFFIXES)]:
+    for path in masks + [path for path in paths if path.name.lower().endswith(VOLUME_SUFFIXES)]:
         try:
             rows += _file_rows(path)
         except InputError as error:

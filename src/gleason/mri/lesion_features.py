@@ -28,6 +28,7 @@ def radiomics(
     region, else label 1.
     """
     params = read_params(params)
+    image, mask = (Path(each).expanduser() if isinstance(each, str | os.PathLike) else each for each in (image, mask))
     volume = _volume(image, "the image")
     params = params.in_plane if volume.planar else params
     outline = _outline(mask, volume, params.setting.label if label is None else label)

@@ -9,7 +9,7 @@ import numpy as np
 from gleason.core.case import Case
 from gleason.core.errors import InputError
 from gleason.mri import harmonising
-from gleason.mri.alignment import Outline, align, outline_on, reaches_outside
+from gleason.mri.alignment import Outline, align, outline_on, reaches_outside, refuse_unplaced
 from gleason.mri.bias_field import without_bias
 from gleason.mri.dicom import frame_of_reference, read_image
 from gleason.mri.dicom_stacks import Choice
@@ -50,7 +50,10 @@ class Lesions:
         if alone and (given == [""] or (not wanted and not SequenceGroup(sequence=given[0]).is_adc)):
             return given[0]
         needed = ", ".join(dict.fromkeys(group_name("image", each.sequence or "") for each in self.groups))
-        raise InputError(f"there is no {group_name('image', wanted)}. Give a manifest with a path under {needed}.")
+        found = f", only {', '.join(group_name('image', each) for each in given)}" if given else ""
+        raise InputError(
+            f"there is no {group_name('image', wanted)}{found}. Give a manifest with a path under {needed}."
+        )
 
     @cached_property
     def regions(self) -> list[Region]:
@@ -60,8 +63,10 @@ class Lesions:
 
     def chosen(self, roi: str | None = None) -> list[tuple[Region, dict[str, str]]]:
         """The region that is named, or else all but the references; each with the `part` that tells it apart."""
-        if named := roi or self.case.roi or self.first.params.setting.label:
-            return [(pick(self.regions, str(named)), {})]
+        if named := roi or self.case.roi:
+            return [(pick(self.regions, named), {})]
+        if label := self.first.params.setting.label:
+            return [(pick(self.regions, str(label), ", which the parameter file's `label` asks for"), {})]
         if len(self.regions) > MAX_REGIONS:
             raise InputError(
                 f"{self.case.mask} has {len(self.regions):,} distinct values, so it seems to be an image and no mask. "
@@ -103,6 +108,7 @@ def carried(outline: Outline, image: Volume) -> Outline:
     try:
         return align(outline, image)
     except InputError:
+        refuse_unplaced(outline.grid, image)
         if reaches_outside(outline, image):
             raise
     indices = np.argwhere(outline.inside) + [side.start for side in outline.box]

@@ -12,6 +12,7 @@ from gleason.core.features import feature_column
 from gleason.core.settings import Settings
 from gleason.learn.stability import WOBBLE
 from gleason.mri.alignment import Outline, reaches_outside
+from gleason.mri.dicom import DicomVolume
 from gleason.mri.lesions import Lesions, carried, slices_of
 from gleason.mri.params import read_params
 from gleason.mri.picture import outlined_slice
@@ -23,6 +24,7 @@ from gleason.study.modality import Modality, OwnGroups, describe_failure
 from gleason.study.recipe import Recipe
 
 FEW_VOXELS = 10
+HUGE_ML = 500  # more than any prostate
 TISSUE_ADC = (300, 3500)  # µm²/s; free water at body temperature has 3,000
 
 
@@ -131,6 +133,9 @@ class MriModality(Modality):
             image, drawn = lesions.image(group, corrected=True), one_slice or lesions.drawn(region, group)
             outline = carried(drawn, image)
             remarks += _remarks(group, drawn, outline)
+            if isinstance(image, DicomVolume) and image.is_adc and group.harmonise and not group.is_adc:
+                column = group_name("image", group.sequence or "")
+                remarks.append(f"The series under `{column}` is an ADC map, which keeps its units under `image_adc`.")
             cause = _why_undefined(outline)
             if group.harmonise:
                 image, outline = lesions.harmonised(group, outline)
@@ -185,6 +190,8 @@ def _remarks(group: SequenceGroup, drawn: Outline, outline: Outline) -> list[str
     remarks = []
     if (voxels := np.count_nonzero(outline.inside)) < FEW_VOXELS:
         remarks.append(f"The lesion has only {voxels} voxel{'s' if voxels > 1 else ''}{_on(group)}.")
+    if (volume_ml := voxels * np.prod(outline.grid.spacing) / 1000) > HUGE_ML:
+        remarks.append(f"The region holds {volume_ml:,.0f} ml. Is the mask inverted, or is this its background?")
     if reaches_outside(drawn, outline.grid):
         remarks.append(f"The mask reaches past the image's edge{_on(group)}; the part within it is measured.")
     return remarks

@@ -37,8 +37,8 @@ def read_regions(path: Path, image: Volume | None = None) -> list[Region]:
     return regions
 
 
-def pick(regions: Sequence[Region], roi: str) -> Region:
-    """The region with this name, in any case, or else this label."""
+def pick(regions: Sequence[Region], roi: str, why: str = "") -> Region:
+    """The region with this name, in any case, or else this label. `why` says in an error who asked for it."""
     wanted = _plain(roi)
     found = [region for region in regions if wanted in map(_plain, (region.name, *region.aliases))]
     try:
@@ -48,7 +48,7 @@ def pick(regions: Sequence[Region], roi: str) -> Region:
         pass
     if len(found) != 1:
         cause = f"{len(found)} regions for" if found else "no region or label"
-        raise InputError(f"{regions[0].source} has {cause} '{roi}'. {listed(found or regions)}")
+        raise InputError(f"{regions[0].source} has {cause} '{roi}'{why}. {listed(found or regions)}")
     return found[0]
 
 
@@ -76,6 +76,8 @@ def _label_regions(mask: Volume, image: Volume | None) -> list[Region]:
     labels = marked[:1] if len(marked) and marked.min() == marked.max() else np.unique(marked)
     if image is not None:
         refuse_swapped(image, mask, labels)
+    if 1 < len(labels) <= MAX_REGIONS and labels[0] < 0 and 2 * np.sum(values == labels[0]) > mask.array.size:
+        labels = labels[1:]  # some viewers fill the background with -1 or -1000
 
     def draw(label: float, _image: Volume) -> Outline | None:
         return Outline.around(mask, box, values == label)

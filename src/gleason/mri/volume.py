@@ -31,6 +31,10 @@ class Volume:
     def from_sitk(cls, image: "sitk.Image", name: str = "the image") -> Self:
         """A read-only view of the image's voxels, without singleton axes past the third."""
         check_layout(image.GetSize(), image.GetNumberOfComponentsPerPixel(), name)
+        if image.GetPixelIDTypeAsString().startswith("label"):  # stored as runs, so it has no array
+            import SimpleITK as sitk
+
+            image = sitk.LabelMapToLabel(image)
         return cls.placed_as(np.asarray(_Voxels(image)), image, name)
 
     @classmethod

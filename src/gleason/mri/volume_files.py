@@ -7,12 +7,16 @@ from gleason.core.errors import InputError
 from gleason.mri.nifti import Nifti
 from gleason.mri.volume import Volume, check_layout
 
+VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")
+
 
 def read_volume(path: str | os.PathLike[str]) -> Volume:
     """The one grey volume in a file, rescaled as its header says. A 2D image becomes one slice, marked `planar`."""
     path = Path(path)
     if not path.is_file():
         raise InputError(f"{path} {'is a folder, not a volume file' if path.is_dir() else 'does not exist'}.")
+    if path.name.lower().endswith((".zip", ".7z", ".rar", ".tar", ".tar.gz", ".tgz")):
+        raise InputError(f"{path} is an archive. Unpack it, and name the folder or the file inside.")
     try:
         return _read(path)
     except (RuntimeError, OSError) as error:

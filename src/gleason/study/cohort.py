@@ -29,6 +29,7 @@ from gleason.study.folders import (
     loose_images,
 )
 from gleason.study.headers import ROLES, image_columns, is_known, series_column, squeezed
+from gleason.study.labels import UNKNOWN
 from gleason.study.problems import Problem, stop_on_errors
 from gleason.study.sidecar import read_sidecar
 from gleason.study.tables import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Table, parse_number, read_table, table_of_frame
@@ -76,6 +77,8 @@ def read_with_problems(
         raise InputError(f"{name} has a header but no cases.")
     if mask is not None:
         spelling.fill_masks(texts, mask, count)
+    elif not table.feature_names and "rows" not in attrs:  # a cohort that was read before has passed
+        spelling.refuse_masks_by_sequence(texts, name)
     faults = [
         *spelling.fill_cases(texts, list(table.rows)),
         *spelling.spell_labels(texts, label_header),
@@ -85,6 +88,14 @@ def read_with_problems(
     cohort = assemble({"case": texts["case"]} | texts, table.feature_names, table.features)
     cohort.attrs = attrs if "rows" in attrs else attrs | {"rows": rows_attr(texts["case"], table.rows)}
     return cohort, [Problem("error", locate(cohort, row), message) for row, message in sorted(faults)]
+
+
+def pattern_for_test(test: Source, label: str | None, pattern: str | None) -> str | None:
+    """The pattern, unless it fits no file of the test cohort: another laboratory names its files in its own way."""
+    if not pattern:
+        return None
+    cohort, _ = read_with_problems(test, label=label, patient_pattern=pattern)
+    return pattern if cohort["patient"].any() else None
 
 
 def assemble(texts: dict[str, list[str]], feature_names: Sequence[str], features: np.ndarray) -> pd.DataFrame:
@@ -99,9 +110,8 @@ def assemble(texts: dict[str, list[str]], feature_names: Sequence[str], features
 def _load(source: Source, label: str | None) -> tuple[Table, dict[str, Any]]:
     if isinstance(source, pd.DataFrame):
         return table_of_frame(source), {"source": "the table", "folder": str(Path.cwd())} | source.attrs
-    path = Path(source).expanduser().absolute()
-    if os.path.isfile(path / MANIFEST_NAME):  # noqa: PTH113
-        path /= MANIFEST_NAME
+    path = _as_path(source).absolute()
+    path = manifest_in(path) or path
     if os.path.isdir(path):  # noqa: PTH112
         texts = columns_of_classes(path)
         return Table(texts, rows=[0] * len(texts["image"])), {"source": path.resolve().name, "folder": str(path)}
@@ -117,6 +127,19 @@ def _load(source: Source, label: str | None) -> tuple[Table, dict[str, Any]]:
         if "extraction" in attrs and table.ends_mid_line:
             raise InputError(f"{path.name} ends in mid-line, so it seems cut off. Run `extract` again.")
     return table, attrs
+
+
+def _as_path(source: object) -> Path:
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"give a path or a pandas DataFrame, not {type(source).__name__}. Images are read from files.")
+    return Path(source).expanduser()
+
+
+def manifest_in(folder: Path) -> Path | None:
+    """The manifest that a folder stands for, if it has one."""
+    names = [stem + suffix for suffix in TEXT_SUFFIXES + WORKBOOK_SUFFIXES for stem in ("manifest", "Manifest")]
+    # A manifest.txt is more often a download's list of files.
+    return next((folder / name for name in names if not name.endswith(".txt") and os.path.isfile(folder / name)), None)  # noqa: PTH113
 
 
 def is_manifest(path: Path) -> bool:
@@ -153,7 +176,7 @@ def is_exam(path: Path) -> bool:
     """Whether `path` is MRI as it comes from a scanner or a viewer, and no cohort."""
     if not path.is_dir():
         return is_volume(path) or is_dicom(path)
-    if (path / MANIFEST_NAME).is_file() or is_class_folder(path):
+    if manifest_in(path) or is_class_folder(path):
         return False
     found = find_images(path)
     return holds_dicom(path) or (any(is_volume(image) for image, _ in found) and not any(mask for _, mask in found))
@@ -161,7 +184,7 @@ def is_exam(path: Path) -> bool:
 
 def cohort_or_images(source: Source, mask: str | Path | None) -> Source:
     """For a command that can do without labels. Subfolders of images are still classes, so a misnamed one is named."""
-    path = None if isinstance(source, pd.DataFrame) else Path(source).expanduser()
+    path = None if isinstance(source, pd.DataFrame) else _as_path(source)
     if path and path.is_dir() and not holds_dicom(path) and not loose_images(path):
         return source
     return _as_source(source, mask)
@@ -169,13 +192,13 @@ def cohort_or_images(source: Source, mask: str | Path | None) -> Source:
 
 def _as_source(source: Source, mask: str | Path | None) -> Source:
     """A cohort as it is; an image, or a folder of images, as a table."""
-    if isinstance(source, pd.DataFrame) or is_manifest(path := Path(source).expanduser()):
+    if isinstance(source, pd.DataFrame) or is_manifest(path := _as_path(source)):
         return source
     if not os.path.exists(path):  # noqa: PTH110
         raise InputError(f"{source} does not exist.")
     found: list[tuple[Path, Path | None]] = [(path, None)]
     if path.is_dir() and not holds_dicom(path, depth=4 if mask else 0):  # with a mask, it is one exam
-        if (path / MANIFEST_NAME).is_file() or is_class_folder(path):
+        if manifest_in(path) or is_class_folder(path):
             return path
         found = [pair for pair in find_images(path) if not (mask and pair[0].resolve() == Path(mask).resolve())]
         if not found:
@@ -218,7 +241,7 @@ def numbers(cohort: pd.DataFrame, column: str) -> np.ndarray:
     """One of the user's own columns as numbers, with NaN where it is empty. Decimal commas are understood."""
     if pd.api.types.is_float_dtype(cohort[column]):
         return cohort[column].to_numpy(float, copy=True)
-    texts = cohort[column].astype(str).tolist()
+    texts = ["" if text.strip().casefold() in UNKNOWN else text for text in cohort[column].astype(str).fillna("")]
     if (row := _doubtful_thousands(texts)) is not None:
         raise InputError(
             f"{locate(cohort, cohort.index[row])}: {column} is '{texts[row]}', which may have thousands or decimals. "
@@ -229,7 +252,10 @@ def numbers(cohort: pd.DataFrame, column: str) -> np.ndarray:
         try:
             values[row] = parse_number(text)
         except ValueError:
-            raise InputError(f"{locate(cohort, cohort.index[row])}: {column} is '{text:.40}', not a number.") from None
+            raise InputError(
+                f"{locate(cohort, cohort.index[row])}: {column} is '{text:.40}', not a number. "
+                "Write the number alone, or leave the cell empty."
+            ) from None
     return values
 
 

@@ -16,6 +16,7 @@ from gleason.study.tables import Table, parse_number
 MPP_RANGE = (0.01, 100.0)
 OUTPUT_COLUMNS = ("status", "message", "predicted", "repeat", "fold")
 OWN_PREFIX = "own_"
+UNSEEN = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
 Texts = dict[str, list[str]]
 Faults = Iterator[tuple[int, str]]  # a row's position, and what is wrong with it
@@ -55,17 +56,24 @@ def name_columns(table: Table, source: str, label: str | None) -> tuple[Texts, s
     if is_extracted:
         named.setdefault("message", [""] * len(table.rows))
     label_header = label or roles.get("label", [""])[0]
-    pair = [header for part in ("primary", "secondary") for header in texts if squeezed(header) == f"gleason{part}"]
+    parts = [f"gleason{part}(pattern|grade)?|{part}(gleason(pattern|grade)?|pattern)" for part in ("primary", "secondary")]
+    pair = [header for part in parts for header in texts if re.fullmatch(part, squeezed(header))]
     if label:
         named["label"] = texts[label]
     elif not label_header and len(pair) == 2:
         named["label"] = [f"{a}+{b}" if a or b else "" for a, b in zip(texts[pair[0]], texts[pair[1]], strict=True)]
     for role in [*roles, "label"]:
         if role in named:
-            named[role] = [cell.strip() for cell in named[role]]
+            named[role] = [_bare(cell) for cell in named[role]]
             if role in ("patient", "site"):
                 named[role] = [unicodedata.normalize("NFC", cell) for cell in named[role]]
     return named, label_header or "label"
+
+
+def _bare(cell: str) -> str:
+    """Without the unseen marks that pasting leaves, and the quotes of Windows' "Copy as path"."""
+    cell = (cell if cell.isascii() else UNSEEN.sub("", cell)).strip()
+    return cell[1:-1] if len(cell) > 2 and cell[0] == cell[-1] == '"' and cell.count('"') == 2 else cell
 
 
 def _is_pyradiomics_batch(texts: Texts) -> bool:
@@ -130,6 +138,16 @@ def fill_masks(texts: Texts, mask: str | Path, count: int) -> None:
         texts["mask"] = [cell or str(path.absolute()) for cell in texts.get("mask", [""] * count)]
     else:
         raise InputError(f"the mask {mask} does not exist.")
+
+
+def refuse_masks_by_sequence(texts: Texts, source: str) -> None:
+    """`mask_adc` beside `image_adc` looks as if it were used."""
+    unused = {squeezed(f"mask_{sequence}") for sequence in image_columns(texts) if sequence}
+    if header := next((header for header in texts if squeezed(header) in unused), None):
+        raise InputError(
+            f"{source} has the column '{header}', but one mask serves every sequence, in physical space. "
+            "Choose its column with --mask COLUMN."
+        )
 
 
 def fill_patients(texts: Texts, pattern: str) -> Faults:
