@@ -34,3 +34,17 @@ def test_a_patient_with_two_labels_is_refused():
     first, second = halves(20)
     with pytest.raises(gleason.InputError, match="person-1 is labelled GG1 and GG2"):
         gleason.evaluate([first, second.assign(label="GG1")], features="a,b", **QUICK)
+
+
+def test_cohorts_that_number_their_patients_differently_are_refused():
+    first, second = (each.assign(patient=each["patient"].str.removeprefix("person-")) for each in halves(20))
+    with pytest.raises(gleason.InputError, match="'00' and '0', of two cohorts, differ only in leading zeros"):
+        gleason.train([first.assign(patient=first["patient"].str.zfill(2)), second], features="a,b", **QUICK)
+    with pytest.raises(gleason.InputError, match="shares no patient with the other cohorts: it has 'P0'"):
+        gleason.train([first.assign(patient="P" + first["patient"]), second], features="a,b", **QUICK)
+
+
+def test_a_column_in_two_cohorts_counts_once_under_a_wildcard():
+    first, second = (each.assign(age=each["patient"].str.len()) for each in halves(20))
+    model = gleason.train([first, second], features="a*,b", **QUICK)
+    assert [list(source.named) for source in model.grader.sources] == [["a", "age"], ["b"]]

@@ -16,7 +16,7 @@ from gleason.study.dataset import Source
 from gleason.study.extraction import extract_features
 from gleason.study.headers import image_columns
 from gleason.study.modality import OwnGroups
-from gleason.study.named_columns import match_columns, survey_columns, with_encoded
+from gleason.study.named_columns import has_column, match_columns, survey_columns, with_encoded
 from gleason.study.recipe import Recipe
 from gleason.study.tile_table import PLACE, from_slides
 
@@ -92,7 +92,7 @@ class Describer:
                 unwanted = set(stored.features) - set(recipe.features) if stored else set()
                 extracted, from_images = chosen or [n for n in held if group_of(n) not in unwanted], bool(stored)
             if not extracted and not surveyed:
-                raise InputError(_why_no_features(table, recipe))
+                raise InputError(_why_no_features(table, recipe, bool(held)))
             source = Source(
                 name=recipe.modality, recipe=recipe, from_images=from_images, extracted=extracted, named=surveyed
             )
@@ -102,6 +102,11 @@ class Describer:
     def to_grade(self, cohort: pd.DataFrame, source: Source) -> pd.DataFrame:
         """The table of the features that a model of `source` needs."""
         name, stored = cohort.attrs["source"], stored_recipe(cohort)
+        if absent := [column for column in source.named if not has_column(cohort, column)]:
+            raise InputError(
+                f"{name} has no column '{absent[0]}'. The model also learnt from {', '.join(list(source.named)[:10])}: "
+                "give a table with these columns. A cell may be empty."
+            )
         with_encoded(cohort, source.named)
         lacking = [feature for feature in source.extracted if feature not in cohort]
         if not lacking and not (stored and source.from_images and not _same_features(stored, source.recipe)):
@@ -109,7 +114,8 @@ class Describer:
         if not source.from_images:
             raise InputError(
                 f"{name} has no column '{lacking[0]}'. This model was trained from a table with no record of how its "
-                "features were made, so it grades only tables with the same columns."
+                "features were made, so it grades only tables with the same columns. To grade images, train from the "
+                "manifest, or keep the JSON file that `extract` wrote beside its table."
             )
         table = _with_own_features(self.extract(cohort, source.recipe), cohort, list(source.named))
         lacking = [feature for feature in source.extracted if feature not in table]
@@ -195,7 +201,10 @@ def _side_by_side(parts: Sequence[pd.DataFrame], recipe: Recipe) -> pd.DataFrame
     return joined
 
 
-def _why_no_features(table: pd.DataFrame, recipe: Recipe) -> str:
-    if recipe.modality != "table":
-        return f"no case could be described. The first: {table['case'].iloc[0]}: {table['message'].iloc[0]}"
-    return f"name the columns of {table.attrs['source']} to learn from, with --features A,B."
+def _why_no_features(table: pd.DataFrame, recipe: Recipe, holds_others: bool) -> str:
+    source = table.attrs["source"]
+    if recipe.modality == "table":
+        remedy = "" if image_columns(table.columns) else " If it lists images, name their column 'image'."
+        return f"name the columns of {source} to learn from, with --features A,B.{remedy}"
+    cause = f"{source} holds other features than {recipe.name}'s, so its images are needed; " * holds_others
+    return f"{cause}no case could be described. The first: {table['case'].iloc[0]}: {table['message'].iloc[0]}"

@@ -1,10 +1,11 @@
 """From what the user asked for to datasets that can be learnt from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
 import pandas as pd
 
 from gleason.api.describing import Describer
@@ -14,13 +15,14 @@ from gleason.core.errors import InputError, suggest
 from gleason.core.grades import Task
 from gleason.study.checks import require_sound
 from gleason.study.cohort import Source as CohortSource
-from gleason.study.cohort import read_cohort
+from gleason.study.cohort import pattern_for_test, read_cohort
 from gleason.study.confounding import site_leak
 from gleason.study.dataset import Dataset, Source
-from gleason.study.fusion import fuse, patient_labels, require_one_spelling
+from gleason.study.fusion import fuse, patient_labels, require_one_spelling, require_shared_patients
+from gleason.study.headers import squeezed
 from gleason.study.labels import parse_label
 from gleason.study.metrics import resampling_units
-from gleason.study.named_columns import has_column, match_columns
+from gleason.study.named_columns import giveaways, has_column, match_columns, names_radiomics
 from gleason.study.recipe import Recipe
 from gleason.study.spelling import find_column
 from gleason.study.splits import Split, require_column, require_splittable
@@ -32,16 +34,24 @@ Names = str | Sequence[str] | None
 
 
 def listed(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    if isinstance(given, set | frozenset):
+        return sorted(given, key=str)
+    several = isinstance(given, list | tuple | Iterator | pd.Series | pd.Index | np.ndarray)
+    return [] if given is None else list(given) if several and getattr(given, "ndim", 1) == 1 else [given]
 
 
 def comma_separated(given: Names) -> list[str]:
-    return [name.strip() for text in listed(given) for name in text.split(",") if name.strip()]
+    return [name.strip() for text in listed(given) for name in str(text).split(",") if name.strip()]
 
 
 def require_choice(name: str, value: str | None, choices: Sequence[str]) -> None:
     if value is not None and value not in choices:
         raise InputError(f"{name} cannot be '{value}'. {suggest(str(value), choices)}")
+
+
+def require_seed(seed: object) -> None:
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**31:
+        raise InputError(f"seed is {seed!r}, but must be a whole number from 0 to {2**31 - 1:,}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +78,7 @@ class Study:
 
     def prepare(self, cohort: Cohorts, test: Cohorts | None = None) -> tuple[list[Dataset], list[pd.DataFrame]]:
         """A dataset for each recipe, or one of fused cohorts; and with `test`, a table to grade for each."""
-        cohorts, tests = self._read(listed(cohort)), self._read(listed(test))
+        cohorts, tests = self._read(listed(cohort)), self._read(listed(test), to_test=True)
         if not cohorts:
             raise InputError("give a cohort.")
         if tests and len(tests) != len(cohorts):
@@ -81,7 +91,7 @@ class Study:
         if len(cohorts) > 1:
             cohorts, tests = self._labelled_by_patient(cohorts), self._labelled_by_patient(tests)
 
-        classes = [parse_label(name) for name in comma_separated(self.classes)]
+        classes = [_named_class(name) for name in comma_separated(self.classes)]
         if len(cohorts) == 1 and self._holds_slides(cohorts[0], tests):
             return self._of_slides(cohorts[0], tests, classes)
         given = {label for each in cohorts + tests if "label" in each for label in each["label"].unique()}
@@ -92,8 +102,17 @@ class Study:
         require_two_classes(pd.concat([each["label"] for each in cohorts]), cohorts[0].attrs["source"])
 
         datasets, tables = self._fused(cohorts, tests) if len(cohorts) > 1 else self._alone(cohorts[0], tests)
-        notes = (*_site_warning(datasets[0].usable), *notes)
+        leaks = giveaways(datasets[0].usable, datasets[0].sources[0].named)
+        notes = (*leaks, *_site_warning(datasets[0].usable), *notes)
         return [replace(each, task=self.task, notes=notes, estimator=self.estimator) for each in datasets], tables
+
+    def _pattern_warning(self, cohort: pd.DataFrame) -> list[str]:
+        if not self.patient_pattern or self.split == "image" or not cohort["patient"].is_unique:
+            return []
+        return [
+            f"--patient-pattern leaves every image with a patient of its own, such as '{cohort['patient'].iloc[0]}'. "
+            "If a patient has several, mend the pattern: as it is, the figures are far too high."
+        ]
 
     def _holds_slides(self, cohort: pd.DataFrame, tests: list[pd.DataFrame]) -> bool:
         recipes = [recipe_for(cohort, each, self.params) for each in listed(self.recipe) or [None]]
@@ -111,19 +130,17 @@ class Study:
         datasets = [replace(each, task=self.task, notes=notes, estimator=self.estimator) for each in datasets]
         return datasets, [by_slide(table) for table in tables]
 
-    def _read(self, sources: Sequence[CohortSource]) -> list[pd.DataFrame]:
+    def _read(self, sources: Sequence[CohortSource], to_test: bool = False) -> list[pd.DataFrame]:
         """When cohorts are fused, `label` need name a column in only one of them."""
         cohorts, refusals = [], []
         for source in sources:
             settings: dict[str, Any] = {"mask": self.mask, "mpp": self.mpp, "patient_pattern": self.patient_pattern}
             try:
+                if to_test:
+                    settings["patient_pattern"] = pattern_for_test(source, self.label, self.patient_pattern)
                 cohorts.append(read_cohort(source, label=self.label, **settings))
             except InputError as refusal:
-                if (
-                    len(sources) == 1
-                    or not self.label
-                    or has_column(plain := read_cohort(source, **settings), self.label)
-                ):
+                if len(sources) == 1 or not self.label or self._has_label(plain := read_cohort(source, **settings)):
                     raise
                 cohorts.append(plain.drop(columns="label", errors="ignore"))
                 refusals.append(refusal)
@@ -137,12 +154,14 @@ class Study:
         for each in cohorts:
             require_column(each, "patient")
         require_one_spelling(cohorts)
+        require_shared_patients(cohorts)
         labels = patient_labels(cohorts)
         return [each.assign(label=each["patient"].map(labels).fillna("")) for each in cohorts]
 
     def _alone(self, cohort: pd.DataFrame, tests: list[pd.DataFrame]) -> tuple[list[Dataset], list[pd.DataFrame]]:
         require_splittable(cohort, self.split)
-        recipes = _named_apart([recipe_for(cohort, each, self.params) for each in listed(self.recipe) or [None]])
+        given = listed(self.recipe) or [self._default_recipe(cohort)]
+        recipes = _named_apart([recipe_for(cohort, each, self.params) for each in given])
         described = self.describer.to_learn_from(cohort, recipes, self._features(cohort))
         tables = [self.describer.to_grade(test, source) for test in tests for source, _ in described]
         return [Dataset(table, (source,)) for source, table in described], tables
@@ -150,7 +169,7 @@ class Study:
     def _fused(
         self, cohorts: list[pd.DataFrame], tests: list[pd.DataFrame]
     ) -> tuple[list[Dataset], list[pd.DataFrame]]:
-        given = listed(self.recipe) or [None] * len(cohorts)
+        given = listed(self.recipe) or [self._default_recipe(each) for each in cohorts]
         if len(given) != len(cohorts):
             raise InputError(f"to fuse {len(cohorts)} cohorts, give --recipe once for each, in order, or not at all.")
         for pattern in comma_separated(self.features):
@@ -168,7 +187,8 @@ class Study:
         for cohort, recipe in zip(cohorts, recipes, strict=True):
             # A column such as `age` may stand in several cohorts, and must count once.
             taken = {name.casefold() for source in sources for name in source.named}
-            patterns = [p for p in self._features(cohort, fused=True) if p.casefold() not in taken]
+            named = match_columns(cohort, self._features(cohort, fused=True))
+            patterns = [name for name in named if name.casefold() not in taken]
             ((source, table),) = self.describer.to_learn_from(cohort, [recipe], patterns)
             earlier = sum(each.recipe.modality == recipe.modality for each in sources)
             sources.append(source.model_copy(update={"name": f"{source.name}{earlier + 1 if earlier else ''}"}))
@@ -178,14 +198,38 @@ class Study:
         held = [self.describer.to_grade(test, source) for test, source in zip(tests, sources, strict=False)]
         return [Dataset(fused, tuple(sources))], [fuse(held, sources)] if tests else []
 
+    def _has_label(self, cohort: pd.DataFrame) -> bool:
+        return squeezed(self.label or "") in map(squeezed, cohort.columns)
+
+    def _default_recipe(self, cohort: pd.DataFrame) -> str | None:
+        """None leaves it to the kind of input."""
+        return "table" if names_radiomics(cohort, self._features(cohort, fused=True)) else None
+
     def _features(self, cohort: pd.DataFrame, fused: bool = False) -> list[str]:
         patterns = [each for each in comma_separated(self.features) if not fused or has_column(cohort, each)]
-        if self.label and has_column(cohort, self.label):
+        if self.label and self._has_label(cohort) and squeezed(self.label) != "label":
             giveaway = find_column(self.label, list(cohort), "")
             if giveaway in match_columns(cohort, [each for each in patterns if "*" not in each]):
                 raise InputError(f"--features: '{giveaway}' is the label, so it cannot be learnt from.")
             return [name for name in match_columns(cohort, patterns) if name != giveaway]
         return patterns
+
+
+def _named_class(name: str) -> str:
+    try:
+        return parse_label(name)
+    except InputError:
+        raise InputError(f"--classes: '{name}' names no one class. Write them as in benign,G3,G4 or GG2,GG3.") from None
+
+
+def _unscaled(datasets: Sequence[Dataset]) -> list[str]:
+    recipes = [source.recipe for dataset in datasets for source in dataset.sources]
+    return [
+        f"{recipe.name} takes the images as they are, with no scale, so it holds only for images of the same "
+        "magnification. Give --mpp, and others will be resampled."
+        for recipe in recipes
+        if recipe.input.get("in_pixels")
+    ]
 
 
 def _site_warning(table: pd.DataFrame) -> list[str]:

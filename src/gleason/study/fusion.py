@@ -1,6 +1,8 @@
 """Several cohorts of the same patients, as one table with a row per patient."""
 
+import re
 from collections.abc import Sequence
+from itertools import combinations
 
 import pandas as pd
 
@@ -19,7 +21,8 @@ def patient_labels(cohorts: Sequence[pd.DataFrame]) -> pd.Series:
         labels = in_order(pairs["label"][pairs["patient"] == torn[0]])
         raise InputError(
             f"patient {torn[0]} is labelled {' and '.join(labels)} ({len(torn)} such patients in all). Fusion needs "
-            "one label per patient: keep it in one cohort, and remove the label column from the others."
+            "one label per patient, such as the highest of their lesions or cores. Put it in a column of one cohort, "
+            "and name that with --label COLUMN."
         )
     return pairs.set_index("patient")["label"]
 
@@ -31,6 +34,29 @@ def require_one_spelling(cohorts: Sequence[pd.DataFrame]) -> None:
     if (twice := folded.duplicated()).any():
         spellings = " and ".join(f"'{each}'" for each in ids[folded == folded[twice].iloc[0]])
         raise InputError(f"the patients {spellings} differ only in case or spaces. Spell them alike in every cohort.")
+    # One cohort may hold both 007 and 7, as two patients. Between cohorts, a spreadsheet has dropped the zeros.
+    for first, second in combinations([set(cohort["patient"]) for cohort in cohorts], 2):
+        bare = {_without_zeros(each): each for each in sorted(first - second)}
+        if twin := min((each for each in second - first if _without_zeros(each) in bare), default=None):
+            raise InputError(
+                f"the patients '{bare[_without_zeros(twin)]}' and '{twin}', of two cohorts, differ only in leading "
+                "zeros. Spell them alike in every cohort."
+            )
+
+
+def _without_zeros(patient: str) -> str:
+    return re.sub(r"(?<!\d)0+(?=\d)", "", patient)
+
+
+def require_shared_patients(cohorts: Sequence[pd.DataFrame]) -> None:
+    """Without one, the cohorts surely number their patients in different ways."""
+    for cohort in cohorts:
+        others = pd.concat([other["patient"] for other in cohorts if other is not cohort])
+        if not cohort["patient"].isin(others).any():
+            raise InputError(
+                f"{cohort.attrs['source']} shares no patient with the other cohorts: it has "
+                f"'{cohort['patient'].iloc[0]}', where they have '{others.iloc[0]}'. Spell them alike in every cohort."
+            )
 
 
 def fuse(tables: Sequence[pd.DataFrame | None], sources: Sequence[Source]) -> pd.DataFrame:

@@ -1,0 +1,54 @@
+"""Clinical spreadsheets and PyRadiomics' output as features."""
+
+import numpy as np
+import pytest
+from tables import QUICK, table_cohort
+
+import gleason
+
+COHORT = table_cohort(30, 1, labels=("GG1", "GG2")).drop(columns=["site", "noise"])
+ISUP = COHORT["label"].str[-1]
+
+
+def named(cohort, features):
+    return gleason.train(cohort, features=features, **QUICK).grader.sources[0].named
+
+
+def test_pyradiomics_output_is_learnt_from_without_its_images():
+    plain = COHORT.rename(columns={"x": "original_glcm_Contrast"})
+    output = plain.assign(Image="D:/" + plain["case"] + ".nrrd", Mask="D:/mask.nrrd")
+    first, second = (gleason.train(each, features="original_*", **QUICK) for each in (plain, output))
+    np.testing.assert_array_equal(second.grade(output, **QUICK)["p_GG2"], first.grade(plain, **QUICK)["p_GG2"])
+
+
+def test_a_wildcard_does_not_find_the_grade_under_another_name():
+    cohort = COHORT.assign(lesion_ISUP=ISUP, lesion_GS=ISUP, findings="none")
+    assert list(named(cohort, "*")) == ["x", "findings"]
+    assert list(named(cohort, "*isup")) == ["lesion_ISUP"]
+
+
+def test_a_column_that_restates_the_label_is_noted():
+    cohort = COHORT.assign(pathology=ISUP, side=np.arange(30) // 15)
+    notes = gleason.train(cohort, features="x,side,pathology", **QUICK).notes
+    assert [note.split("'")[1] for note in notes if "gives every label away" in note] == ["pathology"]
+
+
+def test_a_name_needs_no_unit():
+    cohort = COHORT.assign(**dict.fromkeys(["PSA (ng/ml)", "PSA density", "Volume, ml"], COHORT["x"]))
+    assert list(named(cohort, "psa,volume")) == ["PSA (ng/ml)", "Volume, ml"]
+
+
+def test_stages_and_none_are_categories_and_unknown_is_missing():
+    cohort = COHORT.assign(
+        stage=["1", "2", "2a"] * 10, relative=["none", "none", "father"] * 10, psa=["4", "unknown", "7,5"] * 10
+    )
+    assert named(cohort, "stage,relative,psa") == {"stage": ("1", "2", "2a"), "relative": ("father", "none"), "psa": ()}
+
+
+def test_a_row_says_which_values_were_filled_in():
+    model = gleason.train(COHORT.assign(zone=["PZ", "TZ", "PZ"] * 10), features="x,zone", **QUICK)
+    new = COHORT[:3].assign(x=["1", "", "1"], zone=["PZ", "TZ", "AS"])
+    messages = model.grade(new, **QUICK)["message"].str.partition(":")[0]
+    assert messages.tolist() == ["", "No known value for x", "No known value for zone"]
+    with pytest.raises(gleason.InputError, match=r"no column 'zone'\. The model also learnt from x, zone"):
+        model.grade(COHORT, **QUICK)
