@@ -208,5 +208,10 @@ def test_an_unsuitable_estimator_is_named():
     for estimator in (LinearRegression(), LogisticRegression):
         with pytest.raises(InputError, match="no classifier that gives scores"):
             OwnEstimator.parse({"estimator": estimator}, "estimator")
-    with pytest.raises(InputError, match="KNeighborsClassifier takes no sample_weight"):
-        OwnEstimator(estimator=KNeighborsClassifier()).fit(replace(blobs(), weights=np.linspace(0.1, 1.9, 60)), [1], 0)
+
+
+def test_rows_are_repeated_for_an_estimator_that_takes_no_weights():
+    sample = blobs(classes=2)
+    sample = replace(sample, weights=np.where(sample.labels == 1, 1.5, 0.5))
+    (scorer,) = OwnEstimator(estimator=KNeighborsClassifier(120)).fit(sample, [1], 0)
+    np.testing.assert_allclose(scorer.scores(sample.values[:1]), [[0.25, 0.75]])

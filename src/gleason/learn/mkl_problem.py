@@ -77,7 +77,7 @@ def _class_numbers(labels: np.ndarray) -> np.ndarray:
 
 def _check_kernels(kernels: np.ndarray) -> None:
     """The solver reads lower triangles only, and would give an answer whatever the rest holds."""
-    probe = np.random.default_rng(0).normal(size=kernels.shape[1])
+    probe = np.random.default_rng(0).standard_normal(kernels.shape[1:2])
     right, left = _both_products(kernels, probe)
     diagonals = kernels.diagonal(axis1=1, axis2=2)
     with np.errstate(invalid="ignore"):

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from pydantic import field_validator
 
-from gleason.core.errors import InputError
 from gleason.learn.base import Learner, Sample, Scorer
+
+LIGHTEST_WEIGHT = 0.5  # lighter rows count as this, so that repeating rows at most triples their number
 
 
 class OwnEstimator(Learner):
@@ -32,26 +33,25 @@ class OwnEstimator(Learner):
         estimator = clone(self.estimator)
         unseeded = [k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None]
         estimator.set_params(**dict.fromkeys(unseeded, seed))
-        estimator.fit(sample.values, sample.labels, **_weight_argument(estimator, sample.weights))
+        if np.allclose(sample.weights, 1):
+            estimator.fit(sample.values, sample.labels)
+        elif argument := _weight_argument(estimator):
+            estimator.fit(sample.values, sample.labels, **{argument: sample.weights})
+        else:  # repeating rows stands in for weighing them
+            copies = np.round(sample.weights / max(sample.weights.min(), LIGHTEST_WEIGHT)).clip(min=1).astype(int)
+            estimator.fit(sample.values.repeat(copies, axis=0), sample.labels.repeat(copies))
         return [OwnScorer(estimator)] * len(candidates)
 
 
-def _weight_argument(estimator: Any, weights: np.ndarray) -> dict[str, np.ndarray]:
+def _weight_argument(estimator: Any) -> str | None:
     from sklearn.pipeline import Pipeline
     from sklearn.utils.validation import has_fit_parameter
 
-    if np.allclose(weights, 1):
-        return {}
     prefix = ""
     while isinstance(estimator, Pipeline):
         name, estimator = estimator.steps[-1]
         prefix += f"{name}__"
-    if not has_fit_parameter(estimator, "sample_weight"):
-        raise InputError(
-            f"the recipe weighs rows unequally, but {type(estimator).__name__} takes no sample_weight. "
-            "Set `fitting: {weigh: rows, balance_classes: false}`, or use another estimator."
-        )
-    return {f"{prefix}sample_weight": weights}
+    return f"{prefix}sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
 class OwnScorer(Scorer):

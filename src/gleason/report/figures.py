@@ -94,8 +94,8 @@ def violins(table: pd.DataFrame, features: Sequence[str], classes: Sequence[str]
             for position, name in enumerate(classes):
                 values = table[feature][table["label"] == name].dropna().to_numpy(float)
                 if len(np.unique(values)) > 1:
-                    (body,) = axes.violinplot(values, [position], widths=0.8, showextrema=False)["bodies"]  # type: ignore[misc]
-                    body.set(facecolor=colour(position), alpha=0.55)
+                    axes.violinplot(values, [position], widths=0.8, showextrema=False)
+                    axes.collections[-1].set(facecolor=colour(position), alpha=0.55)
                 if len(values):
                     low, median, high = np.percentile(values, [25, 50, 75])
                     axes.vlines(position, low, high, color="black", linewidth=3)
