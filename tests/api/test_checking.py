@@ -74,8 +74,8 @@ def test_many_problems_of_one_kind_do_not_bury_another(tmp_path, capsys):
 
 def test_a_site_that_gives_the_label_away(tmp_path):
     def warnings(site_of):
-        rows = [[f"P{number}", f"G{3 + number % 2}", site_of(number)] for number in range(40)]
-        return check(save_manifest(tmp_path / "m.csv", rows, ["patient", "label", "site"])).problems
+        rows = [[f"P{number}", f"G{3 + number % 2}", site_of(number), number] for number in range(40)]
+        return check(save_manifest(tmp_path / "m.csv", rows, ["patient", "label", "site", "own__x"])).problems
 
     (warning,) = warnings(lambda number: "AB"[number % 2])
     assert "1.00" in warning.message and "Every G3 case is from A" in warning.message

@@ -9,12 +9,14 @@ from gleason.study.labels import parse_label
 SPELLINGS = {
     "3+4": ["3 + 4", "3+4=7", "7 (3+4)", "7a", "7A", "Gleason 3+4", "GS 7 (3 + 4)", "3+4 (GG2)", "'3+4", "３＋４"],
     "4+3": ["7b", "Gleason score 4 + 3 = 7", "4+3=7b", "4+3 tertiary 5", "4+3=7/10"],
+    "4+4": ["GG4 (4+4)", "ISUP grade 4, Gleason 4+4", "Grade group 4 (Gleason score 4+4=8)"],
+    "G4": ["G4C", "G4 (cribriform)", "Gleason 4 cribriform"],
     "3+3": ["6", "Gleason 6", "6.0"],
     "GG2": ["ISUP 2", "gg2", "GG 2", "Grade Group 2", "ISUP grade II", "isup_2", "GGG2"],
     "GG4": ["8", "GS8"],
     "G3": ["Gleason 3", "g3", "pattern 3", "GP3"],
-    "benign": ["NC", "0+0", "negative", "Benign ", "non-cancerous", "ISUP 0", "no tumour"],
-    "": ["", " ", "NA", "n/a", "?"],
+    "benign": ["NC", "0+0", "negative", "Benign ", "non-cancerous", "ISUP 0", "no tumour", "non-tumor"],
+    "": ["", " ", "NA", "n/a", "?", "–", "n.a."],
 }  # fmt: skip
 
 

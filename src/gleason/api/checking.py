@@ -20,7 +20,7 @@ from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
 from gleason.run.outputs import write_table
 from gleason.study.checks import conflicts, design_problems, file_problems
-from gleason.study.cohort import Source, cases, cohort_or_images, is_exam, locate, read_with_problems
+from gleason.study.cohort import Source, cases, cohort_or_images, is_exam, locate, pattern_for_test, read_with_problems
 from gleason.study.extraction import CRASH
 from gleason.study.headers import image_columns
 from gleason.study.modality import Modality
@@ -76,20 +76,31 @@ def check(
     if out is not None:
         require_writable([Path(out)], [cohort, test, recipe, params])
     options = RunOptions(jobs, scheduler, cache=False, quiet=quiet)
-    if not isinstance(cohort, pd.DataFrame) and mask is None and is_exam(Path(cohort).expanduser()):
+    if isinstance(cohort, str | Path) and mask is None and is_exam(Path(cohort).expanduser()):
         findings = _check_exam(Path(cohort).expanduser(), options)
     else:
         read = partial(read_with_problems, label=label, mask=mask, mpp=mpp, patient_pattern=patient_pattern)
         rows, problems = read(cohort_or_images(cohort, mask))
-        held, held_problems = (None, []) if test is None else read(test)
+        held, held_problems = (
+            (None, []) if test is None else read(test, patient_pattern=pattern_for_test(test, label, patient_pattern))
+        )
         chosen = recipe_for(rows, recipe, params)
         problems += [*held_problems, *conflicts(rows, held)]
         problems += _case_problems([rows] if held is None else [rows, held], chosen, treat_as, options)
-        problems += design_problems(rows, chosen.validation.folds)
+        problems += [*design_problems(rows, chosen.validation.folds), *_lacking(rows, held)]
         findings = Findings(_summary(rows), tuple(sorted(problems, key=lambda problem: problem.severity)))
     if out is not None:
         write_table(Path(out), findings.table)
     return findings
+
+
+def _lacking(cohort: pd.DataFrame, test: pd.DataFrame | None) -> Iterator[Problem]:
+    if not image_columns(cohort.columns) and not feature_columns(cohort.columns):
+        message = "there is no column 'image', so no file was checked, and only --features can be learnt from."
+        yield Problem("warning", cohort.attrs["source"], message)
+    if test is not None and not any(test.get("label", ())):
+        message = "the test set has no labels, which `evaluate` needs. `grade` does without them."
+        yield Problem("warning", test.attrs["source"], message)
 
 
 def _summary(cohort: pd.DataFrame) -> str:

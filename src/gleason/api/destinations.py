@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from gleason.core.errors import InputError
+from gleason.study.cohort import manifest_in
 
 REPORT, METRICS, PREDICTIONS = "report.html", "metrics.json", "predictions.csv"
 
 
 def require_writable(paths: Iterable[Path], inputs: Iterable[Any]) -> None:
     """Refuse a place that cannot be written, or that is one of the inputs."""
-    existing = [Path(each) for each in inputs if isinstance(each, str | os.PathLike) and Path(each).is_file()]
+    named = [Path(each).expanduser() for each in inputs if isinstance(each, str | os.PathLike)]
+    existing = [file for each in named if os.path.isfile(file := manifest_in(each) or each)]  # noqa: PTH113
     for path in paths:
         try:
             folder = next(parent for parent in path.absolute().parents if parent.exists())

@@ -1,6 +1,8 @@
 """`gleason evaluate`."""
 
+import json
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +14,7 @@ from gleason.api.describing import Describer, TreatAs
 from gleason.api.destinations import METRICS, PREDICTIONS, REPORT, require_writable
 from gleason.api.drawing import draw_rows, recipes_text
 from gleason.api.modalities import ParamsSource
-from gleason.api.preparing import Cohorts, Names, Recipes, Study, listed
+from gleason.api.preparing import Cohorts, Names, Recipes, Study, listed, require_seed
 from gleason.api.slide_evaluating import evaluate_slides
 from gleason.core.grades import Task
 from gleason.core.scoring import Guideline, ScoringRules, Specimen
@@ -63,8 +65,10 @@ def evaluate(
     recipe's learner; `remark` heads the report; for `own_groups`, see `extract`.
     The other arguments are the command's options.
     """
+    require_seed(seed)
+    cohort, test, recipe, features, classes = map(listed, (cohort, test, recipe, features, classes))
     if out is not None:
-        require_writable([Path(out) / name for name in (REPORT, METRICS, PREDICTIONS)], listed(cohort) + listed(test))
+        require_writable([Path(out) / name for name in (REPORT, METRICS, PREDICTIONS)], [*cohort, *test])
     rules = ScoringRules.parse({"specimen": specimen, "guideline": guideline}, "evaluate")
     options = RunOptions(jobs, scheduler, cache, quiet)
     asked: dict[str, Any] = {
@@ -99,7 +103,7 @@ def evaluate(
         from gleason.api.slide_showing import draw_slides
 
         draw, asked = draw_slides, asked | rules.model_dump()
-    record = provenance("evaluate", listed(cohort), {"test": test, **asked, "as": treat_as, "seed": seed, "out": out})
+    record = provenance("evaluate", cohort, {"test": test, **asked, "as": treat_as, "seed": seed, "out": out})
     write_evaluation_report(folder / REPORT, evaluation, datasets[0].usable, draw, record, recipes, remark)
     return replace(evaluation, report=folder / REPORT)
 
@@ -126,10 +130,21 @@ def _with_rivals(datasets: list[Dataset], tests: list[pd.DataFrame]) -> tuple[li
 
 
 def _write_tables(folder: Path, evaluation: Evaluation) -> None:
+    _remove_earlier_comparison(folder)
     write_table(folder / PREDICTIONS, evaluation.predictions)
     write_json(folder / METRICS, evaluation.metrics)
-    for position, other in enumerate(evaluation.others, 2):
-        name = re.sub(r"\W+", "-", other.name)[:60]
-        write_table(folder / f"predictions-{position}-{name}.csv", other.predictions)
-    if evaluation.others:
-        write_table(folder / "comparison.csv", evaluation.comparison)
+    tables = [*(other.predictions for other in evaluation.others), evaluation.comparison]
+    for name, table in zip(_comparison_files([other.name for other in evaluation.others]), tables, strict=False):
+        write_table(folder / name, table)
+
+
+def _comparison_files(others: list[str]) -> list[str]:
+    names = [re.sub(r"\W+", "-", name)[:60] for name in others]
+    return [f"predictions-{at}-{name}.csv" for at, name in enumerate(names, 2)] + ["comparison.csv"] * bool(others)
+
+
+def _remove_earlier_comparison(folder: Path) -> None:
+    """Its tables would pass for the new run's. Only those that the folder's metrics.json accounts for are removed."""
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        for name in _comparison_files(list(json.loads((folder / METRICS).read_bytes())["others"])):
+            (folder / name).unlink(missing_ok=True)

@@ -9,6 +9,7 @@ from gleason.api.destinations import require_writable
 from gleason.api.modalities import ParamsSource, RecipeSource, kind_of_input, modality_of, recipe_for
 from gleason.api.preparing import require_choice
 from gleason.core.errors import InputError
+from gleason.core.features import feature_columns
 from gleason.run.options import RunOptions
 from gleason.study.checks import require_sound
 from gleason.study.cohort import Source, cohort_or_images, read_cohort
@@ -50,7 +51,8 @@ def extract(
         raise InputError(f"{rows.attrs['source']} has no column 'image', so there is nothing to take features from.")
     require_sound(rows)
     describer = Describer(RunOptions(jobs, scheduler, cache, quiet), own_groups, treat_as)
-    table = describer.extract(rows, settled := describer.settle(rows, recipe_for(rows, recipe, params)))
+    chosen = recipe_for(rows.drop(columns=feature_columns(rows.columns)), recipe, params)
+    table = describer.extract(rows, settled := describer.settle(rows, chosen))
     if not (table["status"] == "ok").any():  # the columns depend on the settings alone
         lacking = [name for name in modality_of(settled, own_groups).names if name not in table]
         table = table.reindex(columns=[*table.columns, *lacking])

@@ -9,12 +9,13 @@ from typing import Any
 import pandas as pd
 
 from gleason.core.errors import InputError
+from gleason.core.features import feature_columns, group_of
 from gleason.core.yaml_files import read_yaml
 from gleason.study.cohort import cases
 from gleason.study.folders import VOLUME_SUFFIXES
 from gleason.study.headers import image_columns
 from gleason.study.modality import Modality, OwnGroups
-from gleason.study.recipe import Recipe, read_recipe
+from gleason.study.recipe import Recipe, built_in_recipes, read_recipe
 
 MODALITIES = {
     "histology": "gleason.histology.modality:HistologyModality",
@@ -64,7 +65,7 @@ def stored_recipe(cohort: pd.DataFrame) -> Recipe | None:
 
 def recipe_for(cohort: pd.DataFrame, recipe: RecipeSource | None = None, params: ParamsSource | None = None) -> Recipe:
     """The recipe that the user names; else a feature table's own; else the default for the kind of input."""
-    chosen = read_recipe(recipe or stored_recipe(cohort) or kind_of_input(cohort))
+    chosen = read_recipe(recipe or stored_recipe(cohort) or _default_recipe(cohort))
     if params is None:
         return chosen
     if chosen.modality != "mri":
@@ -72,6 +73,15 @@ def recipe_for(cohort: pd.DataFrame, recipe: RecipeSource | None = None, params:
     from gleason.mri.modality import with_params
 
     return with_params(chosen, dict(params) if isinstance(params, Mapping) else read_yaml(Path(params)))
+
+
+def _default_recipe(cohort: pd.DataFrame) -> str:
+    """A table of H&E features that has lost its JSON file still shows, by its groups, which recipe made it."""
+    kind = kind_of_input(cohort)
+    groups = set(map(group_of, feature_columns(cohort.columns))) if "status" in cohort else set()
+    if kind != "histology" or not groups:
+        return kind
+    return next((name for name in built_in_recipes() if set(read_recipe(name).features) == groups), "table")
 
 
 def require_kind(cohort: pd.DataFrame, recipe: Recipe) -> None:

@@ -27,7 +27,9 @@ from gleason.study.modality import OwnGroups
 from gleason.study.model_file import load_grader, save_grader
 from gleason.study.named_columns import has_column
 from gleason.study.recipe import Recipe
+from gleason.study.results import unfamiliar_share
 from gleason.study.splits import require_column
+from gleason.study.verdict import AT_CHANCE, MANY_UNFAMILIAR, unfamiliarity_advice
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -56,6 +58,12 @@ class Model:
     def mpp(self) -> float | None:
         """The scale to which images are resampled, in micrometres per pixel."""
         return self.recipe.input.get("mpp")
+
+    def cautions(self, predictions: pd.DataFrame) -> list[str]:
+        """Why these grades, as `grade` returned them, should not be relied on. The report says the same."""
+        share = unfamiliar_share(predictions[predictions["status"] == "ok"]) or 0
+        at_chance = bool(self.grader.training.get("at_chance"))
+        return [AT_CHANCE] * at_chance + [unfamiliarity_advice(share)] * (share > MANY_UNFAMILIAR)
 
     def save(self, path: str | Path) -> None:
         save_grader(self.grader, Path(path))

@@ -102,8 +102,9 @@ class Study:
         require_two_classes(pd.concat([each["label"] for each in cohorts]), cohorts[0].attrs["source"])
 
         datasets, tables = self._fused(cohorts, tests) if len(cohorts) > 1 else self._alone(cohorts[0], tests)
+        notes = (*self._pattern_warning(cohorts[0]), *_unscaled(datasets), *notes)
         leaks = giveaways(datasets[0].usable, datasets[0].sources[0].named)
-        notes = (*leaks, *_site_warning(datasets[0].usable), *notes)
+        notes = (*leaks, *_regions_warning(datasets[0].table), *_site_warning(datasets[0].usable), *notes)
         return [replace(each, task=self.task, notes=notes, estimator=self.estimator) for each in datasets], tables
 
     def _pattern_warning(self, cohort: pd.DataFrame) -> list[str]:
@@ -184,12 +185,8 @@ class Study:
 
         sources: list[Source] = []
         tables = []
-        for cohort, recipe in zip(cohorts, recipes, strict=True):
-            # A column such as `age` may stand in several cohorts, and must count once.
-            taken = {name.casefold() for source in sources for name in source.named}
-            named = match_columns(cohort, self._features(cohort, fused=True))
-            patterns = [name for name in named if name.casefold() not in taken]
-            ((source, table),) = self.describer.to_learn_from(cohort, [recipe], patterns)
+        for cohort, recipe, columns in zip(cohorts, recipes, self._shared_out(cohorts, recipes), strict=True):
+            ((source, table),) = self.describer.to_learn_from(cohort, [recipe], columns)
             earlier = sum(each.recipe.modality == recipe.modality for each in sources)
             sources.append(source.model_copy(update={"name": f"{source.name}{earlier + 1 if earlier else ''}"}))
             tables.append(table)
@@ -197,6 +194,14 @@ class Study:
         require_splittable(fused, self.split)
         held = [self.describer.to_grade(test, source) for test, source in zip(tests, sources, strict=False)]
         return [Dataset(fused, tuple(sources))], [fuse(held, sources)] if tests else []
+
+    def _shared_out(self, cohorts: list[pd.DataFrame], recipes: list[Recipe]) -> list[list[str]]:
+        """Each cohort's named columns. One that stands in several, such as `age`, counts once; in a table if it can."""
+        named = [match_columns(cohort, self._features(cohort, fused=True)) for cohort in cohorts]
+        owners: dict[str, int] = {}
+        for position in sorted(range(len(named)), key=lambda position: recipes[position].modality != "table"):
+            owners = dict.fromkeys(map(squeezed, named[position]), position) | owners
+        return [[name for name in own if owners[squeezed(name)] == position] for position, own in enumerate(named)]
 
     def _has_label(self, cohort: pd.DataFrame) -> bool:
         return squeezed(self.label or "") in map(squeezed, cohort.columns)
@@ -229,6 +234,17 @@ def _unscaled(datasets: Sequence[Dataset]) -> list[str]:
         "magnification. Give --mpp, and others will be resampled."
         for recipe in recipes
         if recipe.input.get("in_pixels")
+    ]
+
+
+def _regions_warning(table: pd.DataFrame) -> list[str]:
+    """A mask often outlines the gland beside the lesion."""
+    if "roi" not in table.attrs.get("parts", ()):
+        return []
+    rois = ", ".join(table["roi"][table["roi"] != ""].unique()[:5])
+    return [
+        f"Some masks hold several regions ({rois}), and each was taken for a lesion with its case's label. "
+        "If one is the gland or a zone, name the lesion in the column `roi`."
     ]
 
 

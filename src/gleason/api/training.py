@@ -8,7 +8,7 @@ from gleason.api.describing import Describer, TreatAs
 from gleason.api.destinations import require_writable
 from gleason.api.modalities import ParamsSource
 from gleason.api.model import Model
-from gleason.api.preparing import Cohorts, Names, Recipes, Study, listed
+from gleason.api.preparing import Cohorts, Names, Recipes, Study, listed, require_seed
 from gleason.api.slide_preparing import as_tiles, slide_notes
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
@@ -16,10 +16,16 @@ from gleason.core.grades import Task
 from gleason.run.options import RunOptions
 from gleason.run.progress import progress_bar
 from gleason.study.grader import train_grader
+from gleason.study.headers import image_columns
 from gleason.study.metrics import measure
 from gleason.study.modality import OwnGroups
 from gleason.study.splits import Split
 from gleason.study.verdict import AT_CHANCE
+
+TABLES_ONLY = (
+    "This model grades tables only, and no images: it has no record of how its features were made. To grade images, "
+    "train from the manifest, or keep the JSON file that `extract` wrote beside the table, under the same name."
+)
 
 
 def train(
@@ -46,10 +52,12 @@ def train(
     quiet: bool = False,
 ) -> Model:
     """A calibrated model of the whole cohort, saved to `out` if that is given. The arguments are as for `evaluate`."""
-    if len(listed(cohort)) == 1 < len(listed(recipe)):
+    require_seed(seed)
+    cohort, recipe = listed(cohort), listed(recipe)
+    if len(cohort) == 1 < len(recipe):
         raise InputError("a model has one recipe for each cohort. To choose between recipes, run `gleason evaluate`.")
     if out is not None:
-        require_writable([Path(out)], [*listed(cohort), *listed(recipe), params])
+        require_writable([Path(out)], [*cohort, *recipe, params])
     study = Study(
         describer=Describer(RunOptions(jobs, scheduler, cache, quiet), own_groups, treat_as),
         recipe=recipe, params=params, features=features, task=task, classes=classes, split=split, label=label,
@@ -63,6 +71,8 @@ def train(
     at_chance = not measure(out_of_fold, grader.classes, seed)["ranks_above_chance"]
     grader = replace(grader, training={**grader.training, "at_chance": at_chance})
     notes = (*[AT_CHANCE] * at_chance, *dataset.notes, *grader.classifier.notes, *slide_notes(dataset, grader.classes))
+    if image_columns(dataset.table.columns) and grader.sources[0].extracted and not grader.sources[0].from_images:
+        notes = (*notes, TABLES_ONLY)
     model = Model(grader, own_groups, notes, dataset.table.drop(columns=feature_columns(dataset.table.columns)))
     if out is not None:
         model.save(out)

@@ -161,7 +161,9 @@ def grade(
     out
         The folder for report.html and predictions.csv.
     """
-    table = gleason.load(model).grade(*inputs, out=out, **arguments(images, scoring, running))
+    loaded = gleason.load(model)
+    table = loaded.grade(*inputs, out=out, **arguments(images, scoring, running))
+    say(running, *(f"- {caution}" for caution in loaded.cautions(table)))
     return finish(running, table, f"Report: {out / 'report.html'}")
 
 

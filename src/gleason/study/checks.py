@@ -17,6 +17,7 @@ from gleason.study.extraction import CRASH, failure_message, parts, run_on_cases
 from gleason.study.identity import originals, shows_nothing
 from gleason.study.modality import describe_failure
 from gleason.study.problems import Problem, stop_on_errors
+from gleason.study.splits import doubtful_patients
 from gleason.study.targets import plural, wants_groups
 
 MOST_ROWS_NAMED = 4
@@ -144,6 +145,7 @@ def design_problems(cohort: pd.DataFrame, folds: int) -> Iterator[Problem]:
     if "patient" in cohort:
         for index in cohort.index[cohort["patient"] == ""]:
             yield Problem("error", locate(cohort, index), "the patient is empty. Fill it in, or remove the row.")
+        yield from (Problem("error", locate(cohort, index), why) for index, why in doubtful_patients(cohort))
     if "label" not in cohort:
         return
     labelled = cohort[cohort["label"] != ""]

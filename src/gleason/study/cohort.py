@@ -95,7 +95,7 @@ def pattern_for_test(test: Source, label: str | None, pattern: str | None) -> st
     if not pattern:
         return None
     cohort, _ = read_with_problems(test, label=label, patient_pattern=pattern)
-    return pattern if cohort["patient"].any() else None
+    return pattern if (cohort["patient"] != "").any() else None
 
 
 def assemble(texts: dict[str, list[str]], feature_names: Sequence[str], features: np.ndarray) -> pd.DataFrame:

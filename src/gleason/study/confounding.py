@@ -8,6 +8,7 @@ import pandas as pd
 
 SIGNIFICANCE = 0.01
 STRONG_ASSOCIATION = 0.3  # Cramér's V
+CLEAR_GAIN = 0.05  # rare classes can hold the site's balanced accuracy at chance, however strong the association
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,14 @@ class SiteLeak:
     @property
     def message(self) -> str:
         only = "".join(f" Every {label} case is from {site}." for label, site in self.one_site_classes.items())
+        evidence = (
+            f"alone it reaches a balanced accuracy of {self.balanced_accuracy:.2f}, where chance is {self.chance:.2f}"
+            if self.balanced_accuracy >= self.chance + CLEAR_GAIN
+            else f"the sites' shares of the classes differ widely (Cramér's V is {self.cramers_v:.2f})"
+        )
         return (
-            f"The site gives the label away: alone it reaches a balanced accuracy of {self.balanced_accuracy:.2f}, "
-            f"where chance is {self.chance:.2f}.{only} A model may learn the site's stain or scanner in place of "
-            "the grade. Judge it with `evaluate --split site`, or within one site."
+            f"The site gives the label away: {evidence}.{only} A model may learn the site's stain or scanner in place "
+            "of the grade. Judge it with `evaluate --split site`, or within one site."
         )
 
 

@@ -25,6 +25,7 @@ from gleason.run.options import RunOptions
 from gleason.run.outputs import atomic, guard_formula
 from gleason.study.cohort import assemble, cases, encoding_hint, file_row, locate, rows_attr
 from gleason.study.describing import Described, describe_batch, paths_of
+from gleason.study.folders import namesake
 from gleason.study.headers import image_columns
 from gleason.study.modality import Modality
 from gleason.study.sidecar import sidecar_path, sidecar_text
@@ -125,8 +126,13 @@ def failure_message(cohort: pd.DataFrame, case: Case, message: str) -> str:
     """`message`, made to name the case's file."""
     named = [path for path in paths_of(case) if path.name in message]
     if named:
-        return message + (encoding_hint(cohort, named[-1]) if "does not exist" in message else "")
+        return message + (_missing_hint(cohort, named[-1]) if "does not exist" in message else "")
     return f"{case.image.name}: {message}" if case.images else message
+
+
+def _missing_hint(cohort: pd.DataFrame, path: Path) -> str:
+    found = namesake(Path(cohort.attrs.get("folder", ".")).absolute(), path)
+    return f" Did you mean '{found.as_posix()}'?" if found else encoding_hint(cohort, path)
 
 
 def _distinct(ids: list[str]) -> list[str]:

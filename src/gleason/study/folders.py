@@ -2,16 +2,20 @@
 
 import os
 import re
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 from gleason.core.errors import InputError
 from gleason.study.labels import parse_label
 
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".jp2")
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".webp", ".jp2", ".gif", ".ppm")
+UNREADABLE_SUFFIXES = (".heic", ".avif")  # better failed by name than passed over
 SLIDE_SUFFIXES = (".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".czi", ".qptiff", ".btf")
 VOLUME_SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd", ".hdr")
-IMAGE_SUFFIXES = PICTURE_SUFFIXES + SLIDE_SUFFIXES + VOLUME_SUFFIXES
+IMAGE_SUFFIXES = PICTURE_SUFFIXES + UNREADABLE_SUFFIXES + SLIDE_SUFFIXES + VOLUME_SUFFIXES
 MASK_NAME = re.compile(r"(.+)[_.-](?:mask|seg|label)", re.IGNORECASE)
+MOST_SEARCHED = 200_000
 
 
 def is_volume(path: Path) -> bool:
@@ -82,6 +86,23 @@ def columns_of_classes(folder: Path) -> dict[str, list[str]]:
     if any(mask for _, mask in found):
         texts["mask"] = [mask.relative_to(folder).as_posix() if mask else "" for _, mask in found]
     return texts
+
+
+def namesake(folder: Path, missing: Path) -> Path | None:
+    """The only image below `folder` with this name, but for its folder, its case or its extension."""
+    images = _images_by_stem(folder)
+    found = images.get(missing.name.casefold()) or images.get(_stem(missing).casefold(), [])
+    return found[0] if len(found) == 1 and (folder / found[0]).exists() else None
+
+
+@lru_cache(maxsize=2)
+def _images_by_stem(folder: Path) -> dict[str, list[Path]]:
+    entries = ((parent, name) for parent, folders, files in os.walk(folder) for name in folders + files)
+    images: dict[str, list[Path]] = {}
+    for parent, name in islice(entries, MOST_SEARCHED):
+        if name.lower().endswith(IMAGE_SUFFIXES):
+            images.setdefault(_stem(Path(name)).casefold(), []).append(Path(parent, name).relative_to(folder))
+    return images
 
 
 def _stem(path: Path) -> str:

@@ -55,7 +55,8 @@ def require_shared_patients(cohorts: Sequence[pd.DataFrame]) -> None:
         if not cohort["patient"].isin(others).any():
             raise InputError(
                 f"{cohort.attrs['source']} shares no patient with the other cohorts: it has "
-                f"'{cohort['patient'].iloc[0]}', where they have '{others.iloc[0]}'. Spell them alike in every cohort."
+                f"'{cohort['patient'].iloc[0]}', where they have '{others.iloc[0]}'. Spell them alike in every cohort. "
+                "If they are other patients, list them all in one manifest, or give some as --test."
             )
 
 

@@ -19,7 +19,8 @@ NAMES = {
         "slidepath slidefile tilepath tilefile",
         "mask": "mask maskpath maskfile maskfilename masks segmentation segmentationpath segmentationfile",
         "roi": "roi roiname roilabel masklabel",
-        "mpp": "mpp μmpx umpx μmperpx umperpx μmpixel umpixel mppμmpx mppumpx micronsperpixel micrometresperpixel",
+        "mpp": "mpp μmpx umpx μmperpx umperpx μmpixel umpixel mppμmpx mppumpx micronsperpixel micrometresperpixel "
+        "mppμm mppum μmperpixel umperpixel pixelsizeμm pixelsizeum resolutionμmpx resolutionumpx",
     }.items()
 }
 ROLES = tuple(NAMES)

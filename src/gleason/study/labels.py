@@ -9,11 +9,12 @@ from gleason.core.grades import BENIGN, CANCER, GROUP_OF_SCORE, INSIGNIFICANT, S
 
 Scale = Literal["group", "pattern", "score", "significant", "cancer", ""]
 
-UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "unknown", "missing", "-", "?"}
+UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "unknown", "missing", "-", "–", "—", "?", "n.a.", "n/d"}
 WORDS = {
     word: label
     for label, words in {
-        BENIGN: "benign benigne negative neg nc normal noncancer noncancerous nocancer notumor notumour nonneoplastic",
+        BENIGN: "benign benigne negative neg nc normal noncancer noncancerous nocancer notumor notumour nonneoplastic "
+        "nontumor nontumour benigntissue normaltissue nomalignancy",
         CANCER: "cancer cancerous malignant tumor tumour carcinoma adenocarcinoma pca",
         SIGNIFICANT: "significant clinicallysignificant cspca",
         INSIGNIFICANT: "insignificant nonsignificant notsignificant clinicallyinsignificant cispca ncspca noncspca",
@@ -29,7 +30,8 @@ LABEL_OF_SUM = {"0": BENIGN, "6": "3+3", "7a": "3+4", "7b": "4+3", "8": "GG4", "
 _GROUP = r"(?:(?:who)?isup(?:gradegroup|grade|group|gg)?|(?:gleason)?gradegroup|ggg?|group)"
 _SUM = r"(?:10|\d)[ab]?"
 GROUP = re.compile(rf"{_GROUP}([0-5]|i{{1,3}}|iv|v)")
-PATTERN = re.compile(r"(?:gleason(?:pattern|grade)?|pattern|gp|g)([1-5])")
+PATTERN = re.compile(r"(?:gleason(?:pattern|grade)?|pattern|gp|g)([1-5])(?:(?<=4)(?:c|[(,]?cribriform\)?))?")
+GROUP_FIRST = re.compile(rf"({_GROUP}[1-5])(?:\((.+)\)|[,;/=](.+))")
 SUM = re.compile(rf"(gleason(?:score|sum)?|score|gs)?({_SUM})")
 SCORE = re.compile(
     rf"(?:gleason(?:score|grade)?|score|gs|g)?(?:(?P<before>{_SUM})[=(]+)?\(?(?P<primary>[0-5])\+g?(?P<secondary>[0-5])\)?"
@@ -78,6 +80,8 @@ def parse_label(text: str, header: str = "label") -> str:
         return BENIGN if found[1] == "0" else f"GG{ROMAN.get(found[1], found[1])}"
     if found := PATTERN.fullmatch(tight):
         return f"GG{found[1]}" if scale == "group" else f"G{found[1]}"
+    if found := GROUP_FIRST.fullmatch(tight):
+        tight = f"{found[2] or found[3]},{found[1]}"
     if found := SCORE.fullmatch(tight):
         return _score(found, text)
     if found := SUM.fullmatch(tight):
@@ -92,7 +96,8 @@ def parse_label(text: str, header: str = "label") -> str:
     if plain in YES | NO:
         raise InputError(f"the label '{text}' does not say what is meant. Name the column 'cancer' or 'significant'.")
     raise InputError(
-        f"the label '{text:.60}' is no grade. Write benign, a pattern (G3), a score (3+4) or a grade group (GG2)."
+        f"the label '{text:.60}' is no grade. Write benign, a pattern (G3), a score (3+4) or a grade group (GG2); "
+        "a row without a label is left out."
     )
 
 
@@ -111,7 +116,10 @@ def _score(found: re.Match[str], text: str) -> str:
 
 def _why_ambiguous(number: str, text: str, header: str) -> str:
     if number == "7":
-        return f"the label '{text}' is ambiguous: it may be 3+4 or 4+3, which are different grade groups. Write which."
+        return (
+            f"the label '{text}' is ambiguous: it may be 3+4 or 4+3, which are different grade groups. Write which, "
+            "or name a column of grade groups with --label."
+        )
     if number in ("0", "1"):
         return (
             f"the label '{text}' is ambiguous in a column named '{header}'. Write benign or a grade, "

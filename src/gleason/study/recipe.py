@@ -17,6 +17,11 @@ GroupName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9]*([_-
 Section = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
 
 
+def _names_as_groups(given: Any) -> Any:
+    """A plain list of names stands for those groups with their default settings."""
+    return dict.fromkeys(given) if isinstance(given, list) and all(isinstance(each, str) for each in given) else given
+
+
 class Validation(Settings):
     folds: int = Field(5, ge=2, le=100)
     repeats: int = Field(1, ge=1, le=100)
@@ -27,7 +32,7 @@ class Recipe(Settings):
     description: str = ""
     modality: Literal["histology", "mri", "table"]
     input: Section = Field(default_factory=dict)  # checked by the modality, as are the feature groups
-    features: dict[GroupName, Section] = Field(default_factory=dict)
+    features: Annotated[dict[GroupName, Section], BeforeValidator(_names_as_groups)] = Field(default_factory=dict)
     selection: tuple[Section, ...] = ()
     learner: Section
     rivals: dict[str, Section] = Field(default_factory=dict)  # learners that `evaluate` runs beside it
@@ -53,6 +58,8 @@ def read_recipe(source: str | Path | Recipe) -> Recipe:
     """A built-in recipe by name, or a recipe file."""
     if isinstance(source, Recipe):
         return source
+    if not isinstance(source, str | Path):
+        raise InputError(f"a recipe is a name, a file or a `gleason.Recipe`, not {type(source).__name__}.")
     path = built_in_recipes().get(str(source), Path(source))
     if not path.is_file():
         raise InputError(f"'{source}' is no recipe's name and no file. {suggest(str(source), built_in_recipes())}")

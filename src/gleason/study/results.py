@@ -69,7 +69,7 @@ def summarise(name: str, held: HeldOut, design: Design, notes: Sequence[str], se
     metrics = {"recipe": name, "split": design, "repeats": len(predictions) // len(once)}
     metrics |= measure(graded, classes, seed)
     metrics["status"] = {status: int((once["status"] == status).sum()) for status in ("ok", "not_gradable", "failed")}
-    metrics["patients_named"] = "patient" in graded
+    metrics["patients_named"] = "patient" in graded and bool((graded["patient"] != "").any())
     metrics["unfamiliar_share"] = unfamiliar_share(graded)
     for column in graded.columns[graded.columns.str.lower().isin(STRATA)]:
         if 1 < graded[column].nunique() <= MAX_STRATA:

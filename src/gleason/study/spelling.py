@@ -56,7 +56,9 @@ def name_columns(table: Table, source: str, label: str | None) -> tuple[Texts, s
     if is_extracted:
         named.setdefault("message", [""] * len(table.rows))
     label_header = label or roles.get("label", [""])[0]
-    parts = [f"gleason{part}(pattern|grade)?|{part}(gleason(pattern|grade)?|pattern)" for part in ("primary", "secondary")]
+    parts = [
+        f"gleason{part}(pattern|grade)?|{part}(gleason(pattern|grade)?|pattern)" for part in ("primary", "secondary")
+    ]
     pair = [header for part in parts for header in texts if re.fullmatch(part, squeezed(header))]
     if label:
         named["label"] = texts[label]

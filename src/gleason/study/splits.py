@@ -1,5 +1,6 @@
 """Which rows are held out together."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -9,6 +10,7 @@ import pandas as pd
 from gleason.core.errors import InputError
 from gleason.learn.folds import assign_folds
 from gleason.study.cohort import locate
+from gleason.study.problems import Problem, stop_on_errors
 from gleason.study.recipe import Validation
 
 Split = Literal["patient", "site", "image"]
@@ -19,16 +21,36 @@ REMEDIES = {
     "truly is another patient's, say --split image; otherwise that scores far too high.",
     "site": "Add a column 'site', or split by patient.",
 }
+# `NA` is not among these, since it may be someone's initials.
+NOBODY = re.compile(r"[\W_]+|#?n/a|#(ref|value|name)[!?]|unknown|missing|ditto|same|(same )?as above", re.IGNORECASE)
+ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+
+
+def doubtful_patients(cohort: pd.DataFrame) -> Iterator[tuple[int, str]]:
+    """The rows whose `patient` is no one's id, and why. Split as written, one patient could lie on both sides."""
+    reasons = {}
+    for name in cohort["patient"].unique():
+        if NOBODY.fullmatch(name):
+            reasons[name] = f"the patient '{name}' is no id. Write the patient's id in every row, or remove the row."
+        elif ROUNDED.fullmatch(name):
+            reasons[name] = (
+                f"the patient '{name}' is a long id that a spreadsheet has rounded, so that patients run together. "
+                "Format the column as text and enter the ids again."
+            )
+    yield from cohort["patient"].map(reasons).dropna().items()
 
 
 def require_column(cohort: pd.DataFrame, column: str) -> None:
     if column not in cohort:
-        raise InputError(f"the cohort does not say which {column} each case is from. {REMEDIES[column]}")
+        source = cohort.attrs.get("source", "the cohort")
+        raise InputError(f"{source} does not say which {column} each case is from. {REMEDIES[column]}")
     if (empty := cohort[column] == "").any():
         raise InputError(
             f"{locate(cohort, empty.idxmax())}: the {column} is empty ({empty.sum()} such in all). "
             "Fill it in, or remove the row."
         )
+    if column == "patient":
+        stop_on_errors([Problem("error", locate(cohort, index), why) for index, why in doubtful_patients(cohort)])
 
 
 def require_splittable(cohort: pd.DataFrame, split: Split) -> None:

@@ -25,7 +25,8 @@ def with_classes(
     Where that changes a label, the cohort's own stays in `label_given`.
     """
     if "label" not in cohort or not (labelled := cohort["label"] != "").any():
-        raise InputError("the cohort has no labels. Add a column 'label', or name another with --label COLUMN.")
+        source = cohort.attrs.get("source", "the cohort")
+        raise InputError(f"{source} has no labels. Add a column 'label', or name another with --label COLUMN.")
     notes = [] if labelled.all() else [f"Left out {plural((~labelled).sum(), 'row')} without a label."]
     given = cohort["label"][labelled]
     scale = grade_group if as_groups else str
@@ -37,6 +38,8 @@ def with_classes(
             raise InputError(
                 f"--classes: no row is labelled {' or '.join(wanted)}. The cohort has {', '.join(in_order(given))}."
             )
+        if absent := [name for name in wanted if name not in {*given.map(scale), *target}]:
+            notes.append(f"--classes: no row of {cohort.attrs['source']} is labelled {' or '.join(absent)}.")
         if not kept.all():
             notes.append(f"Left out {plural((~kept).sum(), 'row')} outside the classes {', '.join(wanted)}.")
         given, target = given[kept], target[kept]
