@@ -88,3 +88,11 @@ def test_differences_are_paired():
 def test_guessing_is_seldom_called_better_than_chance():
     assert sum(measure(predictions(seed, skill=0), CLASSES)["ranks_above_chance"] for seed in range(60)) <= 4
     assert measure(predictions(0, skill=2), CLASSES)["grades_above_chance"]
+
+
+def test_a_class_of_few_cases_is_left_out_of_the_second_balanced_accuracy():
+    table = predictions(0)
+    table = table.drop(table.index[table["label"] == "G4"][7:])
+    found, recalls = measure(table, CLASSES), (table["label"] == table["predicted"]).groupby(table["label"]).mean()
+    assert found["common_classes"] == ["benign", "G3"]
+    assert found["balanced_accuracy_common"]["value"] == pytest.approx(recalls[["benign", "G3"]].mean())

@@ -13,7 +13,7 @@ from gleason.core.grades import BENIGN
 RESAMPLES = 1000
 BINS = 10
 CONFIDENT = 0.8
-FEW_PATIENTS = 5  # a class with fewer has no figure worth trusting
+FEW_PATIENTS, FEW_CASES = 5, 10  # a class with fewer of either has no figure worth trusting
 SET_SEPARATOR = "|"
 PER_CLASS = ("sensitivity", "specificity", "precision", "false_positive_rate", "f1", "roc_area")
 COMPARED = ("balanced_accuracy", "balanced_accuracy_common", "accuracy", "quadratic_kappa", "roc_area", "brier")
@@ -45,6 +45,8 @@ class Outcomes:
         predicted = pd.Index(classes).get_indexer(predictions["predicted"])
         self.probabilities = probabilities_of(predictions, classes)
         self.patients = np.array([len(set(self.units[self.truth == c])) for c in range(k)])
+        self.cases = np.array([predictions["case"][self.truth == c].nunique() for c in range(k)])
+        self.common = (self.patients >= FEW_PATIENTS) & (self.cases >= FEW_CASES)
 
         confidence, right = self.probabilities[rows, predicted], predicted == self.truth
         bins = confidence_bins(confidence)
@@ -79,8 +81,8 @@ class Outcomes:
             found["confident_accuracy"] = found.pop("confident_right") / found["confident_share"]
             if BENIGN in self.classes:
                 found["cancer_roc_area"] = areas[:, self.classes.index(BENIGN)]
-            if 2 <= (self.patients >= FEW_PATIENTS).sum() < (self.patients > 0).sum():
-                found["balanced_accuracy_common"] = np.nanmean(recall[:, self.patients >= FEW_PATIENTS], axis=1)
+            if 2 <= self.common.sum() < (self.patients > 0).sum():
+                found["balanced_accuracy_common"] = np.nanmean(recall[:, self.common], axis=1)
             return found | {
                 "accuracy": hits.sum(axis=1) / total,
                 "balanced_accuracy": np.nanmean(recall, axis=1),
@@ -145,11 +147,10 @@ def measure(predictions: pd.DataFrame, classes: Sequence[str], seed: int = 0) ->
     series = outcomes.resampled(patients, seed)
     confusion = outcomes.confusion(np.ones((1, len(predictions))))[0]
     shares, called = confusion.sum(axis=1) / confusion.sum(), confusion.sum(axis=0) / confusion.sum()
-    common = outcomes.patients >= FEW_PATIENTS
     chance = {
         "accuracy": float(shares.max()),
         "balanced_accuracy": 1 / int((shares > 0).sum()),
-        "balanced_accuracy_common": 1 / max(int(common.sum()), 1),
+        "balanced_accuracy_common": 1 / max(int(outcomes.common.sum()), 1),
         "quadratic_kappa": 0.0,
         "roc_area": 0.5,
         "cancer_roc_area": 0.5,
@@ -165,12 +166,12 @@ def measure(predictions: pd.DataFrame, classes: Sequence[str], seed: int = 0) ->
         share, rate = float(shares[c]), float(called[c])
         guessed = (rate, 1 - rate, share, rate, 2 * share * rate / (share + rate or 1), 0.5)
         per_class[name] = {
-            "cases": predictions["case"][outcomes.truth == c].nunique(),
+            "cases": int(outcomes.cases[c]),
             "patients": int(outcomes.patients[c]),
         } | {key: _estimate(series[f"class_{key}"][:, c], g) for key, g in zip(PER_CLASS, guessed, strict=True)}
     return {
         "classes": list(classes),
-        "common_classes": [name for name, kept in zip(classes, common, strict=True) if kept],
+        "common_classes": [name for name, kept in zip(classes, outcomes.common, strict=True) if kept],
         "cases": predictions["case"].nunique(),
         "patients": len(patients),
         "ranks_above_chance": ranks,

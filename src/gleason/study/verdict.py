@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gleason.study.metrics import FEW_PATIENTS
 from gleason.study.targets import plural
 
 SMALL_COHORT = 20
@@ -41,8 +40,8 @@ def verdict(metrics: Mapping[str, Any]) -> str:
     )
     if common := metrics.get("balanced_accuracy_common"):
         text += (
-            f" Over the classes with at least {FEW_PATIENTS} patients ({', '.join(metrics['common_classes'])}) "
-            f"it is {with_interval(common)}."
+            f" Over the classes with enough cases to judge ({', '.join(metrics['common_classes'])}) "
+            f"it is {with_interval(common)}, where chance is {common['chance']:.2f}."
         )
     return text
 
@@ -62,8 +61,9 @@ def cautions(metrics: Mapping[str, Any]) -> list[str]:
     for name, of_class in metrics["per_class"].items():
         if of_class["patients"] == 1 and metrics["split"] in ("patient", "site"):
             found.append(f"{name} has one patient, so it cannot be evaluated: no model can both learn and test on it.")
-        elif 0 < of_class["patients"] < FEW_PATIENTS:
-            found.append(f"{name} has only {plural(of_class['patients'], 'patient')}: its figures say little.")
+        elif of_class["cases"] and name not in metrics["common_classes"]:
+            whose = f" of {plural(of_class['patients'], 'patient')}" if metrics["patients_named"] else ""
+            found.append(f"{name} has only {plural(of_class['cases'], 'case')}{whose}: its figures say little.")
     if left_out := [f"{n:,} {status.replace('_', ' ')}" for status, n in metrics["status"].items() if n][1:]:
         found.append(f"Cases that are not in the figures: {' and '.join(left_out)}.")
     if (metrics["unfamiliar_share"] or 0) > MANY_UNFAMILIAR:
