@@ -13,6 +13,7 @@ from gleason.core.errors import InputError
 from gleason.mri.dicom import read_dicom
 from gleason.mri.dicom_stacks import Choice
 from gleason.mri.exam import list_exam
+from gleason.study.cohort import is_exam
 
 VOXELS = np.random.default_rng(0).integers(-200, 2000, (5, 6, 8))
 
@@ -201,6 +202,7 @@ def test_an_old_export_with_no_preamble_and_decimal_commas_is_read(tmp_path):
     volume = read_dicom(tmp_path)
     np.testing.assert_array_equal(volume.array, VOXELS * 2.25)
     assert volume.spacing == (0.5, 0.5, 3.5)
+    assert is_exam(tmp_path)
 
 
 def test_a_localiser_in_the_series_is_passed_over(tmp_path):

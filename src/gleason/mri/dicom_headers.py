@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from gleason.core.errors import InputError
+from gleason.study.folders import starts_as_dicom
 
 MAX_FILES = 50_000  # in one exam folder; a dynamic series has some 3,000
 MAX_FRAMES = 100_000  # in one file
@@ -21,8 +22,6 @@ MASK_MODALITIES = ("SEG", "RTSTRUCT")
 SUFFIXES = (".dcm", ".ima", ".dicom")
 
 _MOST_TRIED = 10
-# Older archives write no preamble: the file opens with an early tag of group 2 or 8, then its type or a short length.
-_BARE_START = re.compile(rb"[\x02\x08]\x00[\x00-\x16]\x00(?:[A-Z]{2}|[\x00-\x7f]\x00\x00\x00)")
 _IDENTIFYING = ("PatientID", "OtherPatientIDs", "AccessionNumber", "PatientBirthDate", "StudyDate")
 _PRIVATE_B_VALUE = {"SIEMENS": 0x0019100C, "GE": 0x00431039, "PHILIPS": 0x20011003}
 
@@ -72,12 +71,7 @@ def is_dicom(path: Path) -> bool:
     """Whether `path` is a folder, or a file named or marked as DICOM."""
     if path.is_dir() or path.suffix.lower() in SUFFIXES:
         return True
-    try:
-        with path.open("rb") as stream:
-            start = stream.read(132)
-            return start[128:] == b"DICM" or bool(_BARE_START.match(start))
-    except OSError:
-        return False
+    return starts_as_dicom(path)
 
 
 def files_under(folder: Path, deep: bool = True) -> list[Path]:

@@ -25,11 +25,19 @@ def is_volume(path: Path) -> bool:
 def is_dicom(path: Path) -> bool:
     if path.name.lower().endswith(IMAGE_SUFFIXES) or not path.is_file():
         return False
+    return path.suffix.lower() == ".dcm" or starts_as_dicom(path)
+
+
+def starts_as_dicom(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            return path.suffix.lower() == ".dcm" or file.read(132)[128:] == b"DICM"
+            start = file.read(132)
     except OSError:
         return False
+    # Older archives write no preamble: the file opens with an early tag of group 2 or 8, then its type or its length.
+    return start[128:] == b"DICM" or bool(
+        re.match(rb"[\x02\x08]\x00[\x00-\x16]\x00([A-Z]{2}|[\x00-\x7f]\x00{3})", start)
+    )
 
 
 def holds_dicom(folder: Path, depth: int = 4) -> bool:
