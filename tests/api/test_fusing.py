@@ -48,3 +48,10 @@ def test_a_column_in_two_cohorts_counts_once_under_a_wildcard():
     first, second = (each.assign(age=each["patient"].str.len()) for each in halves(20))
     model = gleason.train([first, second], features="a*,b", **QUICK)
     assert [list(source.named) for source in model.grader.sources] == [["a", "age"], ["b"]]
+
+
+def test_a_column_of_both_a_manifest_and_a_table_is_the_table_s(demo_folder):
+    lesions = gleason.read_cohort(demo_folder / "mri" / "manifest.csv").drop_duplicates("patient")
+    lesions = lesions.assign(age=np.arange(len(lesions)).astype(str))
+    model = gleason.train([lesions, lesions[["patient", "age"]]], features="age", **QUICK)
+    assert [list(source.named) for source in model.grader.sources] == [[], ["age"]]

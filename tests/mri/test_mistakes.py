@@ -63,3 +63,15 @@ def test_a_mask_for_one_sequence_is_not_silently_ignored(tmp_path):
 def test_a_label_map_in_memory_is_a_mask():
     found = radiomics(as_image(IMAGE), sitk.LabelImageToLabelMap(as_image(MASK)), MEAN)
     assert found["original_firstorder_Mean"] == pytest.approx(IMAGE[MASK == 1].mean())
+
+
+def test_training_on_every_region_of_a_mask_is_noted(tmp_path):
+    mask = save(tmp_path / "mask.nii", MASK + 2 * np.roll(MASK, 20, axis=1))
+    images = [str(save(tmp_path / f"{seed}.nii", lesion(seed)[0])) for seed in range(6)]
+    cohort = pd.DataFrame({"image": images, "mask": str(mask), "patient": range(6), "label": ["GG1", "GG2"] * 3})
+    unnamed, named = (
+        " ".join(gleason.train(each, params=MEAN, jobs=1, cache=False, quiet=True).notes)
+        for each in (cohort, cohort.assign(roi=1))
+    )
+    assert "several regions (1, 2)" in unnamed
+    assert "several regions" not in named
