@@ -99,7 +99,7 @@ def supported(
             ndimage.uniform_filter(each, (1, side, side), mode="constant") * (side**2 / CELLS_PER_TILE)
             for each in (values * tissue, tissue)
         )
-        tiles = np.maximum(tiles, LEAST_WINDOW_TILES)
+        tiles = np.maximum(tiles, min(LEAST_WINDOW_TILES, slide_tiles))  # or a tiny slide would always be benign
         margin = spread * np.sqrt(2 * (1 + np.log(np.maximum(slide_tiles / tiles, 1))) / tiles)
         enough |= total / tiles >= np.maximum(level + margin, 0.5)
     within_one_map = np.pad(np.ones((1, 3, 3)), [(1, 1), (0, 0), (0, 0)])

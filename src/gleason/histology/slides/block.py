@@ -17,6 +17,12 @@ from gleason.histology.slides.pyramid import Pyramid
 MASK_CELL_PX = 32
 GLANCE_CELL_PX = 16
 LUMEN_UM = 60  # narrower gaps belong to the tissue around them
+# Scanners leave glass tinted or dim, like pale tissue; but no tissue is this even over the width of a few nuclei.
+EVEN_UM, EVEN_LEVELS = 36, 8
+NOISE_UM = 4  # finer variation is averaged out first
+GLASS_LEAST_LEVEL, GLASS_MAX_CHROMA = 140, 30
+# Black pen lets some light through. Crowded nuclei can be as dark, but they are purple.
+PEN_MAX_LEVEL, PEN_MAX_CHROMA = 115, 40
 # Shares of a tile's area.
 MIN_TISSUE = 0.35
 MAX_INK = 0.05
@@ -61,7 +67,7 @@ def scan_block(slide: Pyramid, layout: Layout, block: Block, modality: Histology
     if slide.level_for(layout.cell_side / GLANCE_CELL_PX) > slide.level_for(layout.step):
         size = (columns * GLANCE_CELL_PX, rows * GLANCE_CELL_PX)
         glance, unreadable = slide.read(*corner, layout.cell_side / GLANCE_CELL_PX, *size)
-        if not unreadable.any() and not tissue_mask(glance).any():
+        if not unreadable.any() and not _not_glass(glance, layout.cell_um / GLANCE_CELL_PX).any():
             return BlockScan(np.zeros((*own, 3), np.float32), outcomes, (), np.empty((0, 0), np.float32), (), b"")
 
     rgb, unreadable = slide.read(*corner, layout.step, columns * cell_px, rows * cell_px)
@@ -106,13 +112,31 @@ def as_jpeg(rgb: np.ndarray, quality: int = 75) -> bytes:
 def _cover(rgb: np.ndarray, unreadable: np.ndarray, layout: Layout) -> np.ndarray:
     rows, columns = (side // layout.cell_px for side in unreadable.shape)
     size = (rows * MASK_CELL_PX, columns * MASK_CELL_PX)
-    pixel_um = layout.cell_px * layout.model_mpp / MASK_CELL_PX
+    pixel_um = layout.cell_um / MASK_CELL_PX
     small = resize(rgb, *size)
     lost = resize(unreadable.view(np.uint8), *size) > 0 if unreadable.any() else np.zeros(size, bool)
-    ink = _reshaped(ink_mask(small), cv2.MORPH_OPEN, MIN_INK_WIDTH_PX / pixel_um) & ~lost
-    tissue = _reshaped(tissue_mask(small), cv2.MORPH_CLOSE, LUMEN_UM / pixel_um) & ~ink & ~lost
+    darkest, brightest = _channel_range(small)
+    pen = _reshaped(
+        (brightest < PEN_MAX_LEVEL) & (brightest - darkest < PEN_MAX_CHROMA), cv2.MORPH_OPEN, LUMEN_UM / pixel_um
+    )
+    ink = (_reshaped(ink_mask(small), cv2.MORPH_OPEN, MIN_INK_WIDTH_PX / pixel_um) | pen) & ~lost
+    tissue = _reshaped(_not_glass(small, pixel_um), cv2.MORPH_CLOSE, LUMEN_UM / pixel_um) & ~ink & ~lost
     masks = np.dstack([tissue, ink, lost]).astype(np.float32)
     return cv2.resize(masks, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def _not_glass(rgb: np.ndarray, pixel_um: float) -> np.ndarray:
+    darkest, brightest = _channel_range(rgb)
+    window = np.ones((2 * max(round(EVEN_UM / pixel_um) // 2, 1) + 1,) * 2, np.uint8)
+    green = cv2.blur(cv2.extractChannel(rgb, 1), (max(round(NOISE_UM / pixel_um), 1),) * 2)
+    even = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, window) <= EVEN_LEVELS
+    glass = even & (darkest >= GLASS_LEAST_LEVEL) & (brightest - darkest <= GLASS_MAX_CHROMA)
+    return tissue_mask(rgb) & (cv2.dilate(glass.view(np.uint8), window) == 0)
+
+
+def _channel_range(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    channels = np.array(cv2.split(rgb))
+    return channels.min(axis=0), channels.max(axis=0)
 
 
 def _reshaped(mask: np.ndarray, operation: int, width_px: float) -> np.ndarray:

@@ -65,8 +65,12 @@ class Layout:
         return self.cell_px * self.step
 
     @property
+    def cell_um(self) -> float:
+        return self.cell_px * self.model_mpp
+
+    @property
     def cell_mm2(self) -> float:
-        return (self.cell_px * self.model_mpp / 1000) ** 2
+        return (self.cell_um / 1000) ** 2
 
     @property
     def area_mm2(self) -> float:

@@ -1,5 +1,6 @@
 """Choosing the reader for a slide's file."""
 
+import logging
 from functools import lru_cache
 from pathlib import Path
 
@@ -7,10 +8,14 @@ from openslide import OpenSlide
 from tifffile import TiffFile
 
 from gleason.core.errors import InputError
-from gleason.histology.images import TIFF_SIGNATURES
+from gleason.histology.images import SLIDE_ONLY_SUFFIXES, TIFF_SIGNATURES
 from gleason.histology.slides.pyramid import Pyramid, WholeImage
 from gleason.histology.slides.scanner import ScannerSlide
 from gleason.histology.slides.tiled_tiff import TiledTiff, require_complete
+from gleason.study.folders import SLIDE_SUFFIXES
+
+# Damage is reported as an `InputError`; without a handler, tifffile would print its own account of it too.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def open_slide(path: Path) -> Pyramid:
@@ -37,8 +42,11 @@ def open_slide(path: Path) -> Pyramid:
         raise
     except Exception as error:  # decoders raise a dozen kinds of error on damaged files
         raise InputError(f"{path.name} cannot be read; it may be truncated: {str(error).rstrip('.')}.") from None
-    if vendor is None and path.suffix.lower() in (".dcm", ".vms", ".vmu"):
-        raise InputError(f"{path.name} is damaged, or is no whole-slide image.")
+    if vendor is None and not is_tiff and path.suffix.lower() in SLIDE_SUFFIXES + SLIDE_ONLY_SUFFIXES:
+        raise InputError(
+            f"{path.name} is damaged, or is no whole-slide image that OpenSlide reads. "
+            "Copy it again, or export it as a tiled TIFF."
+        )
     return WholeImage(path) if vendor in (None, "generic-tiff") else ScannerSlide(path)
 
 

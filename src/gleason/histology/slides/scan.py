@@ -11,6 +11,7 @@ from gleason.core.errors import InputError
 from gleason.histology.scale import upsampling_note
 from gleason.histology.slides.block import INK, TISSUE, UNREADABLE, BlockScan, Outcome
 from gleason.histology.slides.layout import Block, Layout
+from gleason.study.evidence import CELLS_PER_TILE, LEAST_WINDOW_TILES
 from gleason.study.pattern_map import TileGrid
 
 MAX_LOST_SHARE = 0.25  # of all that is not background: with more unreadable, the slide fails
@@ -67,6 +68,10 @@ def assemble(name: str, layout: Layout, scans: Sequence[BlockScan]) -> SlideScan
         outcomes[outcomes == Outcome.GRADED] = Outcome.REFUSED  # or the few that pass could call the slide benign
 
     graded, left_out = _account(cover, outcomes)
+    # A speck cannot hold enough evidence of cancer, so it must not pass for benign. A small image may be all tissue.
+    if graded.sum() < min(LEAST_WINDOW_TILES * CELLS_PER_TILE, graded.size / 4):
+        outcomes[outcomes == Outcome.GRADED] = Outcome.REFUSED
+        graded, left_out = _account(cover, outcomes)
     present = cover[..., TISSUE] + cover[..., UNREADABLE] >= MIN_CELL_TISSUE
     grid = TileGrid(layout.cell_mm2, graded, _find_cores(present, graded * layout.cell_mm2), np.concatenate(positions))
     filled = [scan for scan in scans if scan.names]
