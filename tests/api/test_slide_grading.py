@@ -83,7 +83,7 @@ def test_sixteen_tiles_are_a_tile_and_more_are_a_slide(grade):
     assert grade(mosaic("3333 " * 4), treat_as="slide")["predicted"] == "3+3"
     assert grade(mosaic("33333 " * 4))["predicted"] == "3+3"
     assert grade(mosaic("33333 " * 4), treat_as="tile")["predicted"] == "G3"
-    assert grade(mosaic("3"), treat_as="slide")["status"] == "ok"
+    assert grade(mosaic("3"), treat_as="slide")["predicted"] == "3+3"
 
 
 @pytest.mark.parametrize(
@@ -115,6 +115,42 @@ def test_pen_and_blur_are_left_out_and_every_square_millimetre_is_counted(grade)
 def test_pale_tissue_is_kept(grade):
     row = grade(245 - (245 - mosaic("bbbbb.. " * 5)) // 3)
     assert row["graded_mm2"] == pytest.approx(25 * PATCH_MM2, rel=0.02)
+
+
+@pytest.mark.parametrize("glass", [(243, 233, 241), (232, 222, 235), (165, 165, 168)])
+def test_tinted_or_dim_glass_is_no_tissue(grade, glass):
+    rgb = mosaic("....33333.......... " * 5)
+    rgb[:, :256] = rgb[:, 576:] = glass
+    row = grade((rgb + np.random.default_rng(0).normal(0, 2, rgb.shape)).clip(0, 255).astype(np.uint8))
+    assert row["predicted"] == "3+3"
+    assert row[ACCOUNTS].to_numpy(float) / PATCH_MM2 == pytest.approx([25, 0, 0, 0, 0, 70], abs=0.5)
+
+
+def test_black_pen_that_lets_light_through_is_ink(grade):
+    rgb = mosaic("33333333.. " * 4)
+    rgb[:, 384:] = rgb[:, 384:] * 0.35
+    row = grade(rgb)
+    assert row[["graded_mm2", "ink_mm2"]].to_numpy(float) / PATCH_MM2 == pytest.approx([24, 16], abs=1)
+
+
+@pytest.mark.parametrize("speck", ["b", "4"])
+def test_a_speck_of_tissue_is_never_benign(grade, speck):
+    row = grade(mosaic(f"..... ..... ..{speck}.. ..... ....."))
+    assert row["status"] == "not_gradable" and "too small" in row["message"]
+
+
+def test_maps_are_named_after_their_slides(model, tmp_path):
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        for name in ("HE.tiff", f"{folder}.tiff"):
+            write_pyramid(tmp_path / folder / name, mosaic("33333 " * 4))
+    ids = ["", "", "", "S24/1/A1", "срез 1", "CON"]
+    pd.DataFrame({"image": ["b/HE.tiff", "a/HE.tiff", "a/a.tiff", *["b/b.tiff"] * 3], "case": ids}).to_csv(
+        tmp_path / "slides.csv", index=False
+    )
+    pages = model.grade(tmp_path / "slides.csv", out=tmp_path / "out", **QUIET)["page"]
+    names = ["b-HE-tiff", "a-HE-tiff", "a-tiff", "S24-1-A1", "срез-1", "slide-CON"]
+    assert list(pages) == [f"slides/{name}.html" for name in names]
 
 
 def test_a_corrupt_tile_is_counted_and_many_fail_the_slide(model, tmp_path):

@@ -67,6 +67,19 @@ def test_a_bad_annotation_fails_its_slide_alone_and_check_finds_it(slides, tmp_p
     assert "cut.geojson cannot be read" in message and "cut.geojson cannot be read" in error.message
 
 
+def test_annotations_that_contradict_the_label_or_name_no_grade_are_told(slides, tmp_path):
+    cohort = with_masks(slides, ".geojson")
+    cohort.loc[[0, 1], "mask"] = cohort["mask"][[1, 0]].to_numpy()
+    regions = [feature(polygon(ring(at, 0, at + 192, 192)), name) for at, name in [(0, "G3"), (192, "Fused")]]
+    (tmp_path / "odd.geojson").write_text(json.dumps(regions))
+    cohort.loc[2, "mask"] = str(tmp_path / "odd.geojson")
+    model = gleason.train(cohort, **OPTIONS)
+    (failure,) = model.training_cases["message"][model.training_cases["status"] != "ok"]
+    assert "labelled benign, and 1.geojson marks G3" in failure
+    notes = " ".join(model.notes)
+    assert "1.tiff: no cancer is marked" in notes and "2.tiff: passed over regions that name no grade: Fused" in notes
+
+
 def test_scores_without_a_benign_slide_are_refused(slides):
     with pytest.raises(gleason.InputError, match="no slide is benign"):
         gleason.train(slides[slides["label"] != "benign"], **OPTIONS)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from gleason.api.slide_preparing import as_tiles
+from gleason.api.slide_preparing import annotation_notes, as_tiles
 from gleason.core.grades import LABELS, Task
 from gleason.study.dataset import Dataset
 from gleason.study.evaluation import hold_out
@@ -26,7 +26,9 @@ def evaluate_slides(datasets: Sequence[Dataset], tests: Sequence[pd.DataFrame], 
         tiles = [replace(each, table=_of_task(as_tiles(each, split, seed).table, each.task)) for each in datasets]
         held = hold_out(tiles, [_of_task(test, datasets[0].task) for test in tests], split, seed, options)
     evaluations = [
-        summarise(dataset.name, each, "test" if tests else split, dataset.notes, seed)
+        summarise(
+            dataset.name, each, "test" if tests else split, (*dataset.notes, *annotation_notes(dataset.table)), seed
+        )
         for dataset, each in zip(datasets, held, strict=True)
     ]
     return [_with_patients(each, seed) for each in evaluations] if of_slides else evaluations

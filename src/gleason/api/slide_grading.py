@@ -1,6 +1,8 @@
 """Grading the slides among the inputs: their rows of predictions, their pages and maps, and the finer tables."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,8 +15,8 @@ from gleason.api.describing import Describer
 from gleason.api.destinations import require_writable
 from gleason.api.modalities import modality_of
 from gleason.api.slide_features import annotate, annotations_of, scans_of, tiles_of
-from gleason.api.slide_showing import write_slide
-from gleason.core.case import Description
+from gleason.api.slide_showing import SUSPICIOUS, write_slide
+from gleason.core.case import Case, Description
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
 from gleason.core.scoring import ScoringRules
@@ -40,6 +42,8 @@ from gleason.study.tile_table import SLIDE, TILE_COLUMNS, each_slide, from_slide
 TILES, CORES, PATIENTS = "tiles.csv", "cores.csv", "patients.csv"
 PAGES = "slides"
 UNFAMILIAR = "most of this slide is unlike the model's training data, so do not rely on its score"
+NOTED_SUSPICION = 0.1  # of the graded tissue
+MAX_NAME_BYTES = 120
 TEXTS = ["predicted", "grade_group", "plausible", "minor_pattern", "highest_core", "page"]
 ALWAYS = ["predicted", "grade_group", "cancer_mm2", "pct_G3", "pct_G4", "pct_G5"]
 
@@ -123,6 +127,7 @@ class SlideGrading:
         modality = modality_of(source.recipe, self.describer.own_groups)
         assert isinstance(modality, HistologyModality)
         with_encoded(rows, source.named)
+        names = dict(zip(rows.index, _short_names(cases(rows)), strict=True))
         scans: Iterator = scans_of(rows, modality, self.describer.options)
         for index, annotation, scan in zip(rows.index, annotations_of(rows), scans, strict=True):
             if isinstance(scan, Description):
@@ -132,12 +137,15 @@ class SlideGrading:
                 raise InputError(f"the model needs the feature '{min(lacking)}'. Pass its `own_groups` to `load`.")
             row = rows.loc[[index]]
             scored = self._score(row, with_encoded(tiles_of(row, scan), source.named), scan.grid, scan.message)
-            self._add_what_the_file_shows(row, scan, scored, annotation)
+            self._add_what_the_file_shows(row, names[index], scan, scored, annotation)
 
     def _score(self, row: pd.DataFrame, tiles: pd.DataFrame, grid: TileGrid, remark: str) -> ScoredSlide:
         scored = score_slide(self.grader, tiles, grid, self.rules)
         strange = UNFAMILIAR if scored.summary["unfamiliarity"] > 1 else ""
-        message = "; ".join(filter(None, [strange, remark, limits_of(self.grader.classes)]))
+        suspicious_mm2, doubt = scored.summary["suspicious_mm2"], ""
+        if suspicious_mm2 >= NOTED_SUSPICION * scored.summary["graded_mm2"]:
+            doubt = f"{suspicious_mm2:.2g} mm² {SUSPICIOUS}"
+        message = "; ".join(filter(None, [strange, doubt, remark, limits_of(self.grader.classes)]))
         self._answers[row.index[0]] = {"status": "ok", "message": message, **scored.summary}
         self._areas[row.index[0]] = scored.patterns.areas
         whose = row[row.columns.intersection(["case", "patient"])].iloc[0].to_dict()
@@ -146,12 +154,12 @@ class SlideGrading:
         return scored
 
     def _add_what_the_file_shows(
-        self, row: pd.DataFrame, scan: SlideScan, scored: ScoredSlide, annotation: Annotation | None
+        self, row: pd.DataFrame, name: str, scan: SlideScan, scored: ScoredSlide, annotation: Annotation | None
     ) -> None:
         answer, tiles = self._answers[row.index[0]], self._tiles[-1]
         answer |= scan.accounts_mm2() | {"scanned_mpp": scan.layout.mpp}
-        for at, (name, cells) in enumerate(zip(("x_px", "y_px"), scan.grid.positions.T[::-1], strict=True), start=1):
-            tiles.insert(at, name, np.rint(cells * scan.layout.cell_side).astype(int))
+        for at, (axis, cells) in enumerate(zip(("x_px", "y_px"), scan.grid.positions.T[::-1], strict=True), start=1):
+            tiles.insert(at, axis, np.rint(cells * scan.layout.cell_side).astype(int))
         tiles.insert(3, "side_px", round(scan.layout.tile_px * scan.layout.step))
         if annotation:
             labelled = annotate((annotation, scan.layout, scan.grid))
@@ -159,20 +167,32 @@ class SlideGrading:
                 answer["message"] = "; ".join(filter(None, [answer["message"], f"not compared: {labelled.message}"]))
             else:
                 tiles["annotated"] = labelled[0]
+                answer["message"] = "; ".join(filter(None, [answer["message"], labelled[1]]))
                 answer["agreement"] = agreement(labelled[0], tiles["counted_as"])
         if self.out is not None:
-            page = self.out / PAGES / f"{self._file_name(row['case'].iloc[0])}.html"
-            write_slide(page, cases(row)[0], scan, scored, answer, self.grader, self.rules, self.provenance)
+            page = self.out / PAGES / f"{self._file_name(name)}.html"
+            write_slide(page, name, cases(row)[0].image, scan, scored, answer, self.grader, self.rules, self.provenance)
             answer["page"] = page.relative_to(self.out).as_posix()
 
-    def _file_name(self, case: str) -> str:
+    def _file_name(self, title: str) -> str:
         """Safe on any system, and unlike every other where upper and lower case are one."""
-        stem = re.sub(r"[^A-Za-z0-9]+", "-", re.split(r"[/\\]", case)[-1]).strip("-")[-80:] or "slide"
+        stem = re.sub(r"[\W_]+", "-", unicodedata.normalize("NFKC", title))
+        stem = stem.encode()[-MAX_NAME_BYTES:].decode(errors="ignore").strip("-")
+        if re.fullmatch(r"|con|prn|aux|nul|(com|lpt)\d", stem.lower()):  # Windows keeps these for devices
+            stem = f"slide-{stem}".strip("-")
         name, number = stem, 1
-        while name.lower() in self._file_names:
+        while name.casefold() in self._file_names:
             name = f"{stem}-{(number := number + 1)}"
-        self._file_names.add(name.lower())
+        self._file_names.add(name.casefold())
         return name
+
+
+def _short_names(slides: Sequence[Case]) -> list[str]:
+    """Each slide's id; of a path, as few of its last parts as tell it from the others."""
+    paths = [re.split(r"[/\\]", case.id) if case.id.endswith(case.image.name) else [case.id] for case in slides]
+    tails = [["/".join(parts[start:]) for start in reversed(range(len(parts)))] for parts in paths]
+    counts = Counter(tail.casefold() for own in tails for tail in own)
+    return [next((tail for tail in own if counts[tail.casefold()] == 1), own[-1]) for own in tails]
 
 
 def _blanked(table: pd.DataFrame) -> pd.DataFrame:

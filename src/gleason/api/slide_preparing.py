@@ -54,6 +54,20 @@ def as_tiles(dataset: Dataset, split: Split, seed: int) -> Dataset:
 def slide_notes(dataset: Dataset, classes: Sequence[str]) -> list[str]:
     if not dataset.with_slides:
         return []
+    notes = annotation_notes(dataset.table)
     if BENIGN not in classes:
-        return ["No tile is labelled benign, so this model cannot score slides. Add benign slides or regions."]
-    return [f"On slides, {limits}."] if (limits := limits_of(classes)) else []
+        return [*notes, "No tile is labelled benign, so this model cannot score slides. Add benign slides or regions."]
+    return [*notes, f"On slides, {limits}."] if (limits := limits_of(classes)) else notes
+
+
+def annotation_notes(table: pd.DataFrame) -> list[str]:
+    """Where annotations teach less than their author may think."""
+    from gleason.histology.slides.annotations import NO_CANCER_MARKED, PASSED_OVER
+
+    slides, notes = table[from_slides(table)].drop_duplicates("case"), []
+    remarks = slides.set_index("case")["message"].str.split("; ").explode()
+    for kind in (PASSED_OVER, NO_CANCER_MARKED):
+        if len(found := remarks[remarks.str.startswith(kind)]):
+            others = f" and of {len(found) - 1:,} more" if len(found) > 1 else ""
+            notes.append(f"In the annotations of {found.index[0]}{others}: {found.iloc[0]}.")
+    return notes

@@ -28,11 +28,13 @@ from gleason.study.tile_table import quarters_of
 TELLING_TILES = 8
 MAX_TELLING_PX = 2048
 THUMBNAIL_PX = 384
+SUSPICIOUS = "looked like cancer, with too little evidence, and count as benign"
 
 
 def write_slide(
     page: Path,
-    case: Case,
+    name: str,
+    image: Path,
     scan: SlideScan,
     scored: ScoredSlide,
     answer: Mapping[str, Any],
@@ -41,14 +43,14 @@ def write_slide(
     provenance: Mapping[str, str],
 ) -> None:
     notes = [f"{note[0].upper()}{note[1:]}." for note in answer["message"].split("; ") if note]
-    if (suspicious_mm2 := answer["suspicious_mm2"]) >= 0.005:
-        notes.append(f"{suspicious_mm2:.2f} mm² looked like cancer, with too little evidence, and count as benign.")
+    if (suspicious_mm2 := answer["suspicious_mm2"]) >= 0.005 and SUSPICIOUS not in answer["message"]:
+        notes.append(f"{suspicious_mm2:.2f} mm² {SUSPICIOUS}.")
     if pd.notna(answer.get("agreement")):
         notes.append(f"The map agrees with the annotations on {answer['agreement']:.0%} of the tiles that they label.")
     notes.append(f"Scored by the rules for a {rules.specimen}.")
     layout = scan.layout
     view = SlideView(
-        name=case.image.name if case.id.endswith(case.image.name) else case.id,
+        name=name,
         width=layout.width,
         height=layout.height,
         mpp=layout.mpp,
@@ -57,7 +59,7 @@ def write_slide(
         patterns=scored.patterns,
         left_out=scan.left_out,
         overview=[(astuple(block), jpeg) for block, jpeg in scan.overview.items()],
-        telling=_telling_tiles(case, scan, scored),
+        telling=_telling_tiles(image, scan, scored),
         summary=answer,
         cores=scored.cores,
         notes=notes,
@@ -67,9 +69,9 @@ def write_slide(
     write_slide_page(page, view, geojson, provenance, recipes_text(grader.sources))
 
 
-def _telling_tiles(case: Case, scan: SlideScan, scored: ScoredSlide) -> list[TellingTile]:
+def _telling_tiles(image: Path, scan: SlideScan, scored: ScoredSlide) -> list[TellingTile]:
     """The surest and fullest tiles of each class on the map, gravest class first, no two of which overlap."""
-    slide, layout, positions = open_slide(case.image), scan.layout, scan.grid.positions
+    slide, layout, positions = open_slide(image), scan.layout, scan.grid.positions
     counted, fullness = scored.counted_as(scan.grid), scan.grid.tissue[quarters_of(positions)].mean(axis=1)
     side_px = min(round(layout.tile_px * layout.step), MAX_TELLING_PX)
     present, telling = np.unique(counted)[::-1], []

@@ -26,9 +26,12 @@ OUTLINE_SAMPLES, MASK_SAMPLES = 4, 16  # points along a cell's side
 MIN_CANCER, MIN_BENIGN, STRAY_CANCER = 0.3, 0.5, 0.01
 MIN_PURITY = 0.75  # the commonest pattern's share of the tile's cancer
 
-BENIGN_WORDS = ("stroma", "benign epithelium", "benign glands", "healthy", "non-tumor", "non-tumour")
+BENIGN_WORDS = ("stroma", "benign epithelium", "benign gland", "benign glands", "healthy", "non-tumor", "non-tumour")
 RADBOUD = {1: BENIGN, 2: BENIGN, 3: "G3", 4: "G4", 5: "G5"}
 KAROLINSKA = {1: BENIGN, 2: CANCER}
+
+PASSED_OVER = "passed over regions that name no grade"
+NO_CANCER_MARKED = "no cancer is marked, though the slide's label names it"
 
 Shares = dict[str, np.ndarray]
 
@@ -65,6 +68,14 @@ def label_tiles(annotation: Annotation, layout: Layout, grid: TileGrid) -> tuple
         raise InputError(
             f"no region in {annotation.path.name} covers enough of a tile of tissue. Was it drawn on another slide?"
         )
+    marked = sorted(set(labels) - {"", BENIGN})
+    if marked and annotation.label == BENIGN:
+        raise InputError(
+            f"the slide is labelled benign, and {annotation.path.name} marks {', '.join(marked)} on it. "
+            "Correct the label, or check that the annotations are this slide's."
+        )
+    if not cancer.any() and annotation.label not in ("", BENIGN):
+        remark = "; ".join(filter(None, [remark, NO_CANCER_MARKED]))
     return labels, remark
 
 
@@ -118,7 +129,9 @@ def _from_outlines(annotation: Annotation, layout: Layout, wanted: np.ndarray) -
     shares = {name: np.zeros(wanted.shape) for name in names}
     for index, name in enumerate(names):
         shares[name][wanted] = (painted == index).mean(axis=1)
-    return shares, f"passed over regions that name no grade: {', '.join(unknown[:8])}" if unknown else ""
+    # QuPath ends a class with an asterisk where it is meant to be ignored.
+    unmeant = [] if annotation.roi else [name for name in unknown if not name.endswith("*")]
+    return shares, f"{PASSED_OVER}: {', '.join(unmeant[:8])}" if unmeant else ""
 
 
 def _label_of(outline: Outline, annotation: Annotation) -> str:
