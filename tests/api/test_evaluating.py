@@ -97,7 +97,7 @@ def test_recipes_are_compared_on_the_same_folds(tmp_path):
         (lambda t: t, {"features": "nois"}, "noise"),
         (lambda t: t, {"features": None}, "--features"),
         (lambda t: t, {"split": "patients"}, "patient"),
-        (lambda t: t, {"recipe": "histology"}, "no column 'image'"),
+        (lambda t: t, {"recipe": "histology", "features": None}, "no column 'image'"),
         (lambda t: t, {"test": table_cohort(seed=1)}, "person-0"),
     ],
 )
@@ -132,3 +132,14 @@ def test_a_feature_table_may_have_lost_its_message_column():
     table = table_cohort().rename(columns={"x": "mine__x"}).assign(status="ok")
     table.loc[0, "status"] = "failed"
     assert evaluate(table, features=None).metrics["status"] == {"ok": 119, "not_gradable": 0, "failed": 1}
+
+
+def test_an_image_recipe_lends_its_learner_to_a_table():
+    recipe = gleason.read_recipe("radiomics-forest").model_copy(update={"rivals": {}})
+    result = evaluate(table_cohort(rows_each=1), recipe=recipe)
+    assert result.name == "radiomics-forest's learner" and result.metrics["learnt"]["selected"]["table__x"] == 1
+
+
+def test_a_recipe_may_give_one_value_for_a_list():
+    recipe = gleason.Recipe(name="mine", modality="table", learner={"kind": "logistic", "C": 0.1})
+    assert recipe.build_learner().candidates() == [0.1]

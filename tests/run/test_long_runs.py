@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -45,7 +46,11 @@ def start(tmp_path):
         environment = os.environ | {"PYTHONPATH": str(HERE.parent), "DASK_TEMPORARY_DIRECTORY": str(tmp_path)}
         words = [sys.executable, *map(str, words)]
         with (tmp_path / f"stderr{len(started)}").open("w") as log:
-            started.append(subprocess.Popen(words, env=environment, stderr=log, start_new_session=True))
+            # A shell's background job ignores Ctrl-C, and its children would inherit that.
+            hears = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+            started.append(
+                subprocess.Popen(words, env=environment, stderr=log, start_new_session=True, preexec_fn=hears)
+            )
         return started[-1]
 
     yield call

@@ -96,3 +96,18 @@ def test_a_class_of_few_cases_is_left_out_of_the_second_balanced_accuracy():
     found, recalls = measure(table, CLASSES), (table["label"] == table["predicted"]).groupby(table["label"]).mean()
     assert found["common_classes"] == ["benign", "G3"]
     assert found["balanced_accuracy_common"]["value"] == pytest.approx(recalls[["benign", "G3"]].mean())
+
+
+def test_a_class_of_one_patient_does_not_lift_the_interval_when_it_is_not_drawn():
+    table = predictions(0, skill=20)
+    table = table.drop(table.index[table["label"] == "G4"][1:]).replace({"predicted": {"G4": "G3"}})
+    found = measure(table, CLASSES)["balanced_accuracy"]
+    assert (found["low"], found["high"]) == pytest.approx((2 / 3, 2 / 3))
+
+
+def test_lesions_and_slices_are_paired_by_patient_even_where_an_id_is_shared():
+    lesions, slices = predictions(0), predictions(1)
+    slices["case"] = slices["case"].mask(slices.index > 0, slices["case"] + " [slice 1]")
+    slices.attrs["parts"] = ["slice"]
+    right = [(table["label"] == table["predicted"]).mean() for table in (slices, lesions)]
+    assert paired_differences(slices, lesions, CLASSES)["accuracy"]["value"] == pytest.approx(right[0] - right[1])

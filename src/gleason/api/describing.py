@@ -75,6 +75,8 @@ class Describer:
         surveyed = survey_columns(cohort, [name for name in named if name not in set(chosen)])
         with_encoded(cohort, surveyed)  # a bad cell stops the run before the long part
 
+        if named and not held and not image_columns(cohort.columns):
+            recipes = [r if r.modality == "table" else _without_images(r) for r in recipes]
         recipes = [r if r.modality == "table" else self.settle(cohort, r) for r in recipes]
         missing = [r for r in recipes if r.modality != "table" and not _holds(cohort, r)]
         fresh = iter(self._extract_together(cohort, missing))
@@ -152,6 +154,12 @@ def held_features(cohort: pd.DataFrame) -> list[str]:
     """A manifest's own columns are never features unless they are named, whatever they are called."""
     is_table = "status" in cohort or not image_columns(cohort.columns)
     return feature_columns(cohort.columns) if is_table else []
+
+
+def _without_images(recipe: Recipe) -> Recipe:
+    """The recipe's selection and learner, for features that the user computed elsewhere."""
+    changes = {"name": f"{recipe.name}'s learner", "modality": "table", "input": {}, "features": {}}
+    return recipe.model_copy(update=changes)
 
 
 def _holds(cohort: pd.DataFrame, recipe: Recipe) -> bool:

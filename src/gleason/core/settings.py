@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from pkgutil import resolve_name
-from typing import Any, Self
+from typing import Any, Self, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator, model_validator
 
 from gleason.core.errors import InputError, suggest
 
@@ -22,6 +22,12 @@ class Settings(BaseModel):
             if name not in known:
                 raise ValueError(f"unknown setting '{name}'. {suggest(str(name), known)}")
         return given
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _one_value_is_a_list_of_one(cls, given: Any, info: ValidationInfo) -> Any:
+        wants_list = get_origin(cls.model_fields[str(info.field_name)].annotation) is tuple
+        return [given] if wants_list and isinstance(given, str | int | float) else given
 
     @classmethod
     def parse(cls, given: Any, where: str) -> Self:

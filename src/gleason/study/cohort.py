@@ -71,7 +71,8 @@ def read_with_problems(
     if not (image_columns(texts) or table.feature_names or set(ROLES) & set(texts)):
         found = ", ".join(f"'{header:.30}'" for header in list(texts)[:8]) or "nothing"
         raise InputError(
-            f"{name} has no column 'image'; its first row holds {found}. Start it with: image,patient,label"
+            f"{name} has no column 'image'; its first row holds {found}. Start it with: image,patient,label. "
+            "A table of values alone needs a column 'patient' or 'case'."
         )
     if not count:
         raise InputError(f"{name} has a header but no cases.")

@@ -61,6 +61,8 @@ class Outcomes:
             sets = [text.split(SET_SEPARATOR) for text in predictions["plausible"]]
             self._means["plausible_coverage"] = [a in b for a, b in zip(predictions["label"], sets, strict=True)]
             self._means["plausible_size"] = [len(each) for each in sets]
+        hits, sizes = np.bincount(self.truth[right], minlength=k), np.bincount(self.truth, minlength=k)
+        self._recall = np.divide(hits, sizes, out=np.full(k, np.nan), where=sizes > 0)
         self._rankings = [_Ranking(self.probabilities[:, c], self.truth == c) for c in range(k)]
 
     def confusion(self, weights: np.ndarray) -> np.ndarray:
@@ -73,6 +75,8 @@ class Outcomes:
             confusion, total = self.confusion(weights), weights.sum(axis=1)
             actual, called, hits = confusion.sum(axis=2), confusion.sum(axis=1), np.einsum("bii->bi", confusion)
             recall = hits / actual
+            # A rare class that a resampling misses keeps its recall, or the mean would jump to the other classes'.
+            steady = np.where(actual > 0, recall, self._recall)
             false_positive_rate = (called - hits) / (total[:, None] - actual)
             areas = np.column_stack([ranking.roc_area(weights) for ranking in self._rankings])
             distance = np.subtract.outer(*[np.arange(len(self.classes))] * 2) ** 2
@@ -82,11 +86,10 @@ class Outcomes:
             if BENIGN in self.classes:
                 found["cancer_roc_area"] = areas[:, self.classes.index(BENIGN)]
             if 2 <= self.common.sum() < (self.patients > 0).sum():
-                found["balanced_accuracy_common"] = np.nanmean(recall[:, self.common], axis=1)
+                found["balanced_accuracy_common"] = np.nanmean(steady[:, self.common], axis=1)
             return found | {
                 "accuracy": hits.sum(axis=1) / total,
-                "balanced_accuracy": np.nanmean(recall, axis=1),
-                "balanced_gain": np.nanmean(recall, axis=1) - 1 / (actual > 0).sum(axis=1),
+                "balanced_accuracy": np.nanmean(steady, axis=1),
                 "quadratic_kappa": 1 - (confusion * distance).sum(axis=(1, 2)) / by_luck,
                 "roc_area": np.nansum(areas * actual, axis=1) / (np.isfinite(areas) * actual).sum(axis=1),
                 "calibration_error": np.abs(weights @ self._gaps).sum(axis=1) / total,
@@ -158,7 +161,7 @@ def measure(predictions: pd.DataFrame, classes: Sequence[str], seed: int = 0) ->
     }
     overall = {name: _estimate(each, chance.get(name)) for name, each in sorted(series.items()) if each.ndim == 1}
     ranks = (overall["roc_area"]["low"] or 0) > 0.5
-    grades = (overall.pop("balanced_gain")["low"] or 0) > 0
+    grades = (overall["balanced_accuracy"]["low"] or 0) > chance["balanced_accuracy"]
 
     per_class = {}
     for c, name in enumerate(classes):
@@ -190,7 +193,7 @@ def paired_differences(
     Only the cases that both graded count; or, where their rows differ in kind (lesions, slices), the patients.
     """
     keys = [table["case"] for table in (predictions, reference)]
-    if not keys[0].isin(keys[1]).any():
+    if predictions.attrs.get("parts", []) != reference.attrs.get("parts", []) or not keys[0].isin(keys[1]).any():
         keys = [resampling_units(table) for table in (predictions, reference)]
     pair = [
         Outcomes(predictions[keys[0].isin(keys[1])], classes),
