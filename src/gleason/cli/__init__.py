@@ -8,6 +8,7 @@ from cyclopts import CycloptsError
 from gleason.cli import cohort_commands, reproduce_command  # noqa: F401 (they register their commands)
 from gleason.cli.commands import app
 from gleason.core.errors import InputError
+from gleason.run.options import RARE_COLLECTIONS
 
 BAD_INPUT, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 
@@ -27,6 +28,7 @@ def run(words: list[str] | None = None) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(RARE_COLLECTIONS)
     status = run()
     gc.freeze()  # a last collection of all that was imported would only delay the exit
     sys.exit(status)

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from gleason.learn.base import Sample
@@ -66,6 +65,8 @@ class FusedClassifier(Stored):
 
 def fit_fused(sample: Sample, fits: Sequence[Fit], coverage: float) -> tuple[FusedClassifier, np.ndarray]:
     """Fit each feature group of `sample` with its own of `fits`; weigh them on their out-of-fold probabilities."""
+    from scipy.optimize import minimize
+
     witnesses, evidence, notes = {}, [], []
     for (name, columns), fit in zip(sample.groups.items(), fits, strict=True):
         present = _present(sample.values[:, columns])

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+RARE_COLLECTIONS = 50_000  # objects between garbage collections in our own processes; imports make very many
+
 
 @dataclass(frozen=True)
 class RunOptions:

@@ -15,6 +15,7 @@ from functools import cache
 from typing import Any, Protocol
 
 from gleason.core.errors import InputError
+from gleason.run.options import RARE_COLLECTIONS
 from gleason.run.threads import ONE_THREAD
 
 IDLE_WORKER_S = 300
@@ -79,6 +80,7 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(RARE_COLLECTIONS)
     atexit.register(gc.freeze)  # the parent waits for this exit, and a last collection takes a third of a second
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()
