@@ -88,7 +88,7 @@ def _fit_low_rank(
     kernel = LowRank.fit(bank, _ONE_KERNEL, points, landmarks)
     scorers = []
     for variance in variances:
-        fits = [LogisticRegression(C=variance, max_iter=1000).fit(kernel.features, y, weights) for y in targets]
+        fits = [LogisticRegression(max_iter=1000).fit(kernel.features, y, weights * variance) for y in targets]
         slopes, intercepts = np.vstack([fit.coef_ for fit in fits]).T, np.hstack([fit.intercept_ for fit in fits])
         scorers.append(kernel.scorer(slopes, intercepts))
     return scorers

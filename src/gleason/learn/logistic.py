@@ -44,7 +44,8 @@ def fit_ridge(design: np.ndarray, sample: Sample, costs: Sequence[float]) -> Ite
 
     regression = LogisticRegression(max_iter=1000, warm_start=True)
     for cost in costs:
-        regression.set_params(C=cost).fit(design, sample.labels, sample.weights)
+        # Weighing every row by C is the same objective, and scikit-learn 1.10 deprecates its argument C.
+        regression.fit(design, sample.labels, sample.weights * cost)
         # Of two classes, scikit-learn keeps the second's log odds only.
         halves = [-0.5, 0.5] if sample.n_classes == 2 else 1.0
         yield regression.coef_.T * halves, regression.intercept_ * halves

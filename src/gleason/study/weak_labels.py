@@ -83,7 +83,7 @@ def _out_of_fold_likelihood(values: np.ndarray, belief: np.ndarray, folds: np.nd
         rows, classes = np.nonzero((belief > 0.02) & ~held[:, None])
         if len(set(classes)) > 1:
             weights = belief[rows, classes]
-            model = LogisticRegression(C=RIDGE_C, max_iter=1000, tol=1e-3).fit(values[rows], classes, weights)
+            model = LogisticRegression(max_iter=1000, tol=1e-3).fit(values[rows], classes, weights * RIDGE_C)
             prior = np.bincount(classes, weights)[model.classes_] / weights.sum()
             likelihood[np.ix_(held, model.classes_)] = model.predict_proba(values[held]) / prior + 1e-9
     return likelihood
