@@ -85,7 +85,8 @@ def rows():
             yield Row(f"`check`, {count:,} tiles, two cores", command_seconds("check", manifests[count], "--jobs", 2))
         for count in (usual, tenfold):
             seconds = best_seconds(lambda count=count: require_sound(gleason.read_cohort(manifests[count])))
-            yield Row(f"read a manifest of {count:,} rows and run the quick checks", seconds)
+            remark = "the worst case: every file has near-copies, so all are hashed" * (count == tenfold)
+            yield Row(f"read a manifest of {count:,} rows and run the quick checks", seconds, remark=remark)
         for count in (10_000, 100_000):
             with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
                 ours, theirs, peak_gb = fresh.submit(table_figures, folder, count).result()
