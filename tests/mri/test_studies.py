@@ -150,3 +150,12 @@ def test_a_planted_effect_is_found(outlines, tmp_path, recipe):
     result = gleason.evaluate(cohort, recipe=alone(recipe), **RUN)
     assert "grades better than chance" in result.verdict
     assert result.metrics["roc_area"]["value"] > 0.85
+
+
+def test_a_region_and_a_series_are_chosen_without_a_manifest(data, demo_folder):
+    model, exam = gleason.train(demo_folder / "mri/manifest.csv", **RUN), data / "mri/dicom-seg"
+    every = model.grade(exam / "adc", mask=exam / "seg/1-1.dcm", **RUN)
+    lesion = model.grade(exam, mask=exam / "seg/1-1.dcm", roi="lesion", series=901, **RUN)
+    assert len(every) == 4 and len(lesion) == 1
+    assert probabilities(lesion) == pytest.approx(probabilities(every[every["roi"] == "Lesion"]))
+    assert "901" in model.grade(exam, mask=exam / "seg/1-1.dcm", series=5, **RUN)["message"][0]

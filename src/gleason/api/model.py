@@ -1,6 +1,6 @@
 """A trained model, and `gleason grade`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from gleason.study.cohort import cohort_of_inputs
 from gleason.study.dataset import Source
 from gleason.study.fusion import fuse, require_one_spelling
 from gleason.study.grader import Grader
+from gleason.study.headers import image_columns
 from gleason.study.modality import OwnGroups
 from gleason.study.model_file import load_grader, save_grader
 from gleason.study.named_columns import has_column
@@ -73,6 +74,8 @@ class Model:
         *inputs: CohortSource | Sequence[CohortSource],
         out: str | Path | None = None,
         mask: str | Path | None = None,
+        roi: str | int | None = None,
+        series: str | int | None = None,
         mpp: float | None = None,
         treat_as: TreatAs = None,
         specimen: Specimen = "biopsy",
@@ -96,10 +99,12 @@ class Model:
         describer = Describer(options, self.own_groups, treat_as)
         fusing = len(sources) > 1 and given
         cohorts = [cohort_of_inputs(each, mask=mask, mpp=mpp) for each in (given if fusing else [given])]
+        chosen = {"roi": roi, "series": series}
+        cohorts = [_with_choices(cohort, chosen) for cohort in cohorts]
         for cohort in cohorts:
             require_sound(cohort)
         asked = {"mask": mask, "mpp": mpp, "as": treat_as, "specimen": specimen, "guideline": guideline, "out": out}
-        record = {} if out is None else provenance("grade", [self.path or self, *given], asked)
+        record = {} if out is None else provenance("grade", [self.path or self, *given], chosen | asked)
         if not fusing and (slides := describer.slides(cohorts[0], self.recipe)).any():
             from gleason.api.slide_grading import SlideGrading
 
@@ -122,6 +127,17 @@ class Model:
 def load(path: str | Path, *, own_groups: OwnGroups | None = None) -> Model:
     """Open a model file. A model trained with `own_groups` needs the same ones again."""
     return Model(load_grader(Path(path).expanduser()), own_groups, path=Path(path))
+
+
+def _with_choices(cohort: pd.DataFrame, choices: Mapping[str, object]) -> pd.DataFrame:
+    """Each choice fills the empty cells of its column."""
+    for column, choice in choices.items():
+        if choice is not None and "image" in cohort:
+            stated = cohort.get(column, pd.Series("", cohort.index))
+            cohort = cohort.assign(**{column: stated.mask(stated == "", str(choice))})
+        elif choice is not None and image_columns(cohort.columns):
+            raise InputError(f"--{column} serves single images. For several sequences, choose in the manifest.")
+    return cohort
 
 
 def _fused(cohorts: list[pd.DataFrame], sources: Sequence[Source], describer: Describer) -> pd.DataFrame:

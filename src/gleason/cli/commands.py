@@ -146,6 +146,8 @@ def grade(
     /,
     *,
     out: Path,
+    roi: str | None = None,
+    series: str | None = None,
     images: Images = IMAGES,
     scoring: Scoring = SCORING,
     running: Running = RUNNING,
@@ -160,9 +162,13 @@ def grade(
         Files, folders or cohorts.
     out
         The folder for report.html and predictions.csv.
+    roi
+        The value or name of the region to grade, where the mask has several.
+    series
+        Which volume of an exam's DICOM folder, as `gleason check FOLDER` lists them.
     """
     loaded = gleason.load(model)
-    table = loaded.grade(*inputs, out=out, **arguments(images, scoring, running))
+    table = loaded.grade(*inputs, out=out, roi=roi, series=series, **arguments(images, scoring, running))
     say(running, *(f"- {caution}" for caution in loaded.cautions(table)))
     return finish(running, table, f"Report: {out / 'report.html'}")
 

@@ -105,7 +105,7 @@ class ClusterPool:
         try:
             from distributed import Client, KilledWorker
         except ImportError:
-            raise InputError("--scheduler needs Dask. Install it with: pip install 'gleason[cluster]'") from None
+            raise InputError("--scheduler needs Dask. In gleason's folder, run: pip install '.[cluster]'") from None
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         warnings.filterwarnings("ignore", "Sending large graph")
         self.crash: type[BaseException] = KilledWorker
