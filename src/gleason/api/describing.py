@@ -71,8 +71,9 @@ class Describer:
         """Each recipe's account of its features, and their table. `columns` are what the user named as features."""
         named = match_columns(cohort, columns)
         held = held_features(cohort)
-        chosen = [name for name in named if name in set(held)]
-        surveyed = survey_columns(cohort, [name for name in named if name not in set(chosen)])
+        is_held = set(held)
+        chosen = [name for name in named if name in is_held]
+        surveyed = survey_columns(cohort, [name for name in named if name not in is_held])
         with_encoded(cohort, surveyed)  # a bad cell stops the run before the long part
 
         if named and not held and not image_columns(cohort.columns):
@@ -178,9 +179,7 @@ def _same_features(whole: Recipe, part: Recipe) -> bool:
 
 def _as_table(cohort: pd.DataFrame, judged: bool = True) -> pd.DataFrame:
     """With `status` and `message`. What `extract` said of the images counts only where their features are used."""
-    if judged and "status" in cohort:
-        return cohort.assign(message=cohort.get("message", ""))
-    return cohort.assign(status="ok", message="")
+    return cohort if judged and "status" in cohort else cohort.assign(status="ok", message="")
 
 
 def _with_own_features(table: pd.DataFrame, cohort: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:

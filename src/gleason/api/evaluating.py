@@ -117,15 +117,12 @@ def _with_rivals(datasets: list[Dataset], tests: list[pd.DataFrame]) -> tuple[li
         ]
         able = [s for s in able if all((one_source(test, s)["status"] == "ok").any() for test in tests)]
         for source in able:
-            alone = source.model_copy(
-                update={"recipe": source.recipe.model_copy(update={"name": f"{source.name} alone"})}
-            )
+            alone = source.with_recipe(name=f"{source.name} alone")
             rivals.append(replace(dataset, table=one_source(dataset.table, source), sources=(alone,)))
         return datasets + rivals, tests + [one_source(test, source) for test in tests for source in able]
     if not others and dataset.estimator is None:
         for name, learner in dataset.recipe.rivals.items():
-            recipe = dataset.recipe.model_copy(update={"name": name, "learner": learner})
-            rivals.append(replace(dataset, sources=(dataset.sources[0].model_copy(update={"recipe": recipe}),)))
+            rivals.append(replace(dataset, sources=(dataset.sources[0].with_recipe(name=name, learner=learner),)))
     return datasets + rivals, tests + tests * len(rivals)
 
 

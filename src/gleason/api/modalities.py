@@ -11,8 +11,8 @@ import pandas as pd
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns, group_of
 from gleason.core.yaml_files import read_yaml
+from gleason.study import folders
 from gleason.study.cohort import cases
-from gleason.study.folders import VOLUME_SUFFIXES
 from gleason.study.headers import image_columns
 from gleason.study.modality import Modality, OwnGroups
 from gleason.study.recipe import Recipe, built_in_recipes, read_recipe
@@ -52,7 +52,7 @@ def _is_volume(path: Path) -> bool:
             return pydicom.dcmread(path, specific_tags=["Modality"]).Modality != "SM"
         return True
     with suppress(OSError, ValueError):
-        return path.name.lower().endswith(tuple(VOLUME_SUFFIXES)) or path.is_dir()
+        return folders.is_volume(path) or path.is_dir()
     return False
 
 

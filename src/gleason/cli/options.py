@@ -9,6 +9,8 @@ from cyclopts import Parameter, validators
 from gleason.core.grades import Task
 
 _POSITIVE = Parameter(validator=validators.Number(gt=0))
+Mpp = Annotated[float | None, _POSITIVE]
+Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**31))]
 
 
 @Parameter(name="*", group="Reading the images")
@@ -16,7 +18,7 @@ _POSITIVE = Parameter(validator=validators.Number(gt=0))
 class Images:
     mask: Path | None = None
     "The mask or annotations of cases that name none; or the column that names them."
-    mpp: Annotated[float | None, _POSITIVE] = None
+    mpp: Mpp = None
     "Micrometres per pixel of images without an `mpp` cell. It overrides the files' own."
     treat_as: Annotated[Literal["tile", "slide"] | None, Parameter(name="--as")] = None
     "Take every H&E image as this. Otherwise a slide is whatever covers over 16 tiles."
@@ -51,7 +53,7 @@ class Learning:
     "Keep only these, such as GG2,GG3,GG4."
     split: Literal["patient", "site", "image"] = "patient"
     "What is held out whole. By image, scores are far too high if a patient has several."
-    seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**31))] = 0
+    seed: Seed = 0
     "The same seed gives the same results."
 
 

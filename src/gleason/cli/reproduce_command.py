@@ -1,13 +1,11 @@
 """The command that runs a paper's experiments."""
 
 from pathlib import Path
-from typing import Annotated, Literal
-
-from cyclopts import Parameter, validators
+from typing import Literal
 
 import gleason
 from gleason.cli.commands import COLUMNS, RUNNING, Cohort, Params, app
-from gleason.cli.options import Columns, Running, arguments
+from gleason.cli.options import Columns, Mpp, Running, Seed, arguments
 from gleason.cli.summaries import finish, say
 
 
@@ -24,9 +22,9 @@ def reproduce(
     params: Params = None,
     classes: list[str] | None = None,
     split: Literal["patient", "image"] = "patient",
-    seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**31))] = 0,
+    seed: Seed = 0,
     mask: Path | None = None,
-    mpp: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None,
+    mpp: Mpp = None,
     columns: Columns = COLUMNS,
     running: Running = RUNNING,
 ) -> int:

@@ -56,8 +56,7 @@ class FusedClassifier(Stored):
             if (present := _present(values[:, witness.columns])).any():
                 own = witness.classifier.predict(values[np.ix_(present, witness.columns)])
                 logits += weight * witness.evidence(own.probabilities, present, len(self.prior))
-                if own.unfamiliarity is not None:
-                    unfamiliarity[present] = np.fmax(unfamiliarity[present], own.unfamiliarity)
+                unfamiliarity[present] = np.fmax(unfamiliarity[present], own.unfamiliarity)
         probabilities = softmax(logits, axis=1)
         plausible = plausible_sets(probabilities, self.plausible_above)
         return Prediction(probabilities, probabilities.argmax(axis=1), plausible, logits, unfamiliarity)

@@ -55,7 +55,7 @@ class Prediction:
     predicted: np.ndarray  # the class of each row
     plausible: np.ndarray  # (rows, classes) booleans
     scores: np.ndarray  # the learner's own, before calibration
-    unfamiliarity: np.ndarray | None = None  # up to 1 is like the training rows; above 1 is not
+    unfamiliarity: np.ndarray  # up to 1 is like the training rows; above 1 is not
 
 
 @dataclass(frozen=True)

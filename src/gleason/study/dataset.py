@@ -1,7 +1,7 @@
 """A table of features, with the account of where they come from."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 from pydantic import Field
@@ -25,6 +25,9 @@ class Source(Settings):
     @property
     def features(self) -> tuple[str, ...]:
         return (*self.extracted, *encoded_names(self.named))
+
+    def with_recipe(self, **changes: Any) -> Self:
+        return self.model_copy(update={"recipe": self.recipe.model_copy(update=changes)})
 
     @property
     def fused_features(self) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Held-out predictions for one or more datasets, on the same folds."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -80,10 +80,13 @@ def hold_out(
     return [_joined([_numbered(fold, 0, 0)], job.held, 1) for job, fold in zip(jobs, _run(jobs, options), strict=True)]
 
 
+def within_memory(options: RunOptions, datasets: Iterable[Dataset]) -> RunOptions:
+    large = max(8 * dataset.table.size for dataset in datasets) > MAX_PARALLEL_BYTES
+    return replace(options, jobs=1) if large and not options.scheduler else options
+
+
 def _run(jobs: Sequence[_Job], options: RunOptions) -> Iterator[Fold]:
-    if max(8 * job.dataset.table.size for job in jobs) > MAX_PARALLEL_BYTES and not options.scheduler:
-        options = replace(options, jobs=1)
-    return run_each(_fit_and_predict, jobs, options, "Fitting")
+    return run_each(_fit_and_predict, jobs, within_memory(options, (job.dataset for job in jobs)), "Fitting")
 
 
 def _fit_and_predict(job: _Job) -> Fold:

@@ -60,8 +60,7 @@ class Grader:
             found = self.infer(table[ok])
             answers = _answers(found.probabilities, found.predicted, self.classes, table.index[ok])
             answers.insert(1, "plausible", [SET_SEPARATOR.join(names[row]) for row in found.plausible])
-            if found.unfamiliarity is not None:
-                answers["unfamiliarity"] = found.unfamiliarity
+            answers["unfamiliarity"] = found.unfamiliarity
         return with_answers(table, answers)
 
 

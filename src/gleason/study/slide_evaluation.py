@@ -13,7 +13,7 @@ from gleason.core.scoring import ScoringRules
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
 from gleason.study.dataset import Dataset
-from gleason.study.evaluation import MAX_PARALLEL_BYTES, HeldOut
+from gleason.study.evaluation import HeldOut, within_memory
 from gleason.study.grader import train_grader, with_answers
 from gleason.study.metrics import SET_SEPARATOR
 from gleason.study.slide_scores import limits_of, require_benign_class, score_slide, slide_rows
@@ -46,8 +46,7 @@ def hold_out_slides(datasets: Sequence[Dataset], tests: Sequence[pd.DataFrame], 
     usable = [replace(dataset, table=dataset.usable) for dataset in datasets]
     if empty := [dataset for dataset in datasets if not (dataset.table["status"] == "ok").any()]:
         raise InputError(f"no slide could be used. The first: {empty[0].table['message'].iloc[0]}")
-    if max(8 * dataset.table.size for dataset in usable) > MAX_PARALLEL_BYTES and not options.scheduler:
-        options = replace(options, jobs=1)
+    options = within_memory(options, usable)
     slides = [dataset.table.drop_duplicates("case") for dataset in usable]
     repeats = [] if tests else draw_folds(slides, split, datasets[0].recipe.validation, seed)
     results = []

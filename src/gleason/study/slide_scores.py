@@ -10,7 +10,7 @@ import pandas as pd
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
 from gleason.core.grades import BENIGN, CANCER
-from gleason.core.scoring import ScoringRules, highest_label, scores_out_of_reach
+from gleason.core.scoring import REPORTED_PATTERNS, ScoringRules, highest_label, scores_out_of_reach
 from gleason.study.evidence import DRIFT, pattern_shares
 from gleason.study.grader import Grader
 from gleason.study.pattern_map import Areas, PatternMap, TileGrid, map_patterns
@@ -61,7 +61,7 @@ def limits_of(classes: Sequence[str]) -> str:
         return "the model tells cancer from benign tissue, and gives no score"
     if not (scores := scores_out_of_reach(patterns)):
         return ""
-    lacking = " or ".join(name for name in ("G3", "G4", "G5") if name not in patterns)
+    lacking = " or ".join(name for name in REPORTED_PATTERNS if name not in patterns)
     return f"the model knows no {lacking}, so it cannot give the scores {', '.join(scores)}"
 
 
@@ -70,8 +70,7 @@ def score_slide(grader: Grader, tiles: pd.DataFrame, grid: TileGrid, rules: Scor
     found = [grader.infer(tiles.iloc[start : start + TILES_AT_ONCE]) for start in range(0, len(tiles), TILES_AT_ONCE)]
     classes, shares = pattern_shares(grader.classes)
     probabilities = np.concatenate([each.probabilities for each in found]) @ shares
-    strangeness = [each.unfamiliarity for each in found if each.unfamiliarity is not None]
-    unfamiliarity = float(np.median(np.concatenate(strangeness))) if strangeness else np.nan
+    unfamiliarity = float(np.median(np.concatenate([each.unfamiliarity for each in found])))
     drift = grader.slide_evidence.get(DRIFT, 0.0) * min(np.fmax(unfamiliarity, 1), MAX_WIDENING)
     patterns = map_patterns(grid, probabilities, classes, {**grader.slide_evidence, DRIFT: drift})
     cores = [areas.summary(rules) for areas in patterns.cores]

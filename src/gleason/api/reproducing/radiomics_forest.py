@@ -160,8 +160,7 @@ def _selected_beforehand(dataset: Dataset, passed: Sequence[str]) -> Dataset:
 
 
 def _changed(dataset: Dataset, **settings: Any) -> Dataset:
-    source = dataset.sources[0].model_copy(update={"recipe": dataset.recipe.model_copy(update=settings)})
-    return replace(dataset, sources=(source,))
+    return replace(dataset, sources=(dataset.sources[0].with_recipe(**settings),))
 
 
 def _cross_validate(dataset: Dataset, split: Split, plan: Plan) -> dict[str, HeldOut]:

@@ -203,7 +203,7 @@ def _page(dataset: Dataset, plan: Plan, tables: Mapping[str, pd.DataFrame], fact
     from_median = (share - share.groupby(table["label"]).transform("median")).abs()
     typical = table.loc[[from_median[table["label"] == name].idxmin() for name in classes]]
     own = {group: settings for group, settings in source.recipe.features.items() if group not in RIVAL_GROUPS}
-    source = source.model_copy(update={"recipe": source.recipe.model_copy(update={"features": own})})
+    source = source.with_recipe(features=own)
     pictures = draw_rows([source], None, plan.options, typical)
     compared = pd.concat([tables["table4"], tables["table5"]]).drop_duplicates("method")
     return {

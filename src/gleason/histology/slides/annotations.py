@@ -20,6 +20,7 @@ from gleason.histology.slides.outlines import OUTLINE_SUFFIXES, Outline, read_ou
 from gleason.histology.slides.tiled_tiff import TiledTiff
 from gleason.study.labels import parse_label
 from gleason.study.pattern_map import TileGrid
+from gleason.study.tile_table import quarters_of
 
 OUTLINE_SAMPLES, MASK_SAMPLES = 4, 16  # points along a cell's side
 # Shares of a tile's tissue. Radboud's masks mark only the glands of a tumour, not the stroma between them.
@@ -47,10 +48,10 @@ class Annotation:
 def label_tiles(annotation: Annotation, layout: Layout, grid: TileGrid) -> tuple[np.ndarray, str]:
     """Each tile's label, which is empty where it is mixed or not annotated; and a remark."""
     shares, remark = cell_shares(annotation, layout, grid.cores > 0)
-    rows, columns = grid.positions.T
+    quarters = quarters_of(grid.positions)
 
     def of_tiles(cells: np.ndarray) -> np.ndarray:
-        return np.sum([cells[rows + down, columns + across] for down, across in product((0, 1), repeat=2)], axis=0)
+        return cells[quarters].sum(axis=1)
 
     tissue = np.maximum(of_tiles(grid.tissue), 1e-6)
     benign = of_tiles(shares.pop(BENIGN, 0 * grid.tissue)) / tissue
