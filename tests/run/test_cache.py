@@ -90,6 +90,7 @@ def test_pixels_in_another_file_are_in_the_key(tmp_path, image, header, pixels):
 
 def test_the_code_version_follows_the_feature_code_alone(tmp_path, monkeypatch):
     names = ["mri/families/glcm.py", "core/a.py", "study/modality.py", "study/extraction.py", "learn/a.py"]
+    names += ["study/describing.py"]
     for name in names:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(name)
@@ -99,7 +100,7 @@ def test_the_code_version_follows_the_feature_code_alone(tmp_path, monkeypatch):
         before = version("mri")
         (tmp_path / name).write_text("edited")
         changed.append(version("mri") != before)
-    assert changed == [True, True, True, True, False]
+    assert changed == [True, True, True, True, False, True]
 
 
 def test_a_file_that_is_written_to_meanwhile_is_not_cached(tmp_path):

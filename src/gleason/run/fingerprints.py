@@ -68,7 +68,7 @@ def last_change(path: Path) -> list[tuple[int, int]]:
 def code_version(modality: str) -> str:
     """A digest of the source that computes a modality's features, and of the versions of the libraries under it."""
     sources = [file for part in ("core", modality) for file in sorted((PACKAGE / part).rglob("*.py"))]
-    sources += [PACKAGE / "study" / "modality.py", PACKAGE / "study" / "extraction.py"]
+    sources += [PACKAGE / "study" / name for name in ("modality.py", "extraction.py", "describing.py")]
     return make_key([content_digest(file) for file in sources], [*map(_version, NUMERICAL_LIBRARIES.split())])
 
 
