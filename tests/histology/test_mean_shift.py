@@ -1,4 +1,6 @@
+import os
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -37,6 +39,23 @@ def test_regions_are_connected_and_none_is_too_small(rows, columns, radius, cont
     labels, colours = segment(rgb, radius)
     assert np.bincount(labels.ravel()).min() >= min(20, rows * columns)
     assert measure.label(labels + 1, connectivity=2).max() == len(colours)
+
+
+IN_THREADS = """
+from concurrent.futures import ThreadPoolExecutor
+from gleason.histology.mean_shift import segment
+from gleason.histology.phantoms import draw_tile
+rgb = draw_tile("G3")
+expected = segment(rgb)[0]
+with ThreadPoolExecutor(4) as threads:
+    print(sum((labels != expected).any() for labels, _ in threads.map(segment, [rgb] * 40)))
+"""
+
+
+def test_threads_that_share_a_heap_find_the_same_regions():
+    """With one arena, glibc hands memory that was freed too early to the next thread."""
+    environment = os.environ | {"MALLOC_ARENA_MAX": "1"}
+    assert int(subprocess.check_output([sys.executable, "-c", IN_THREADS], env=environment, timeout=120)) == 0
 
 
 @pytest.mark.slow

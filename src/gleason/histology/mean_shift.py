@@ -39,7 +39,7 @@ def segment(
     """
     rows, columns = rgb.shape[:2]
     luv = _to_luv(np.require(rgb, np.uint8, ["C", "W"]), spatial_radius_px, colour_radius)
-    modes = _find_modes(luv, spatial_radius_px, colour_radius)
+    modes = _find_modes(luv, spatial_radius_px, colour_radius, np.zeros(1, _CLIMBERS))
     labels, regions = _label(modes, columns)
     edges, merged = _borders(labels, columns), np.arange(len(regions), dtype=u32)
     for round_ in count():
@@ -84,14 +84,16 @@ def _to_rgb(luv: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _find_modes(luv: np.ndarray, radius: int, unit: float) -> np.ndarray:
-    """The L*u*v* of each pixel's mode, as (3, pixels). A settled pixel hands its lane to the next one."""
+def _find_modes(luv: np.ndarray, radius: int, unit: float, storage: np.ndarray) -> np.ndarray:
+    """The L*u*v* of each pixel's mode, as (3, pixels). A settled pixel hands its lane to the next one.
+
+    The caller owns `storage`: in Numba a record does not keep its array alive, so one made here would be freed at once.
+    """
     stride = luv.shape[2]
     columns = stride - 2 * radius
     total = columns * (luv.shape[1] - 2 * radius)
     ls, us, vs = luv[0].reshape(-1), luv[1].reshape(-1), luv[2].reshape(-1)
     modes = np.empty((3, total), f32)
-    storage = np.zeros(1, _CLIMBERS)
     c, free = storage[0], np.arange(_LANES).astype(u32)
     first_cell = radius * stride + radius
     pixel, cell, row_end, idle = 0, first_cell, columns, _LANES
