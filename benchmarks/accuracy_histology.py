@@ -19,11 +19,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gleason
-from gleason.histology.images import read_rgb
-from gleason.histology.nuclei import find_nuclei
+from gleason.evaluation.metrics import Outcomes, measure
+from gleason.features.recipe import Recipe, read_recipe
+from gleason.histology.features.default.nuclei import find_nuclei
+from gleason.histology.io.images import read_rgb
 from gleason.histology.scale import resize, to_scale
-from gleason.study.metrics import Outcomes, measure
-from gleason.study.recipe import Recipe, read_recipe
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from altered_tiles import rescanned, restained, turned

@@ -19,8 +19,8 @@ import SimpleITK as sitk
 from scipy.ndimage import gaussian_filter
 
 import gleason
-from gleason.mri.volume import Volume
-from gleason.mri.volume_files import read_volume
+from gleason.mri.geometry.volume import Volume
+from gleason.mri.io.volume_files import read_volume
 
 COHORT = Path(os.environ.get("GLEASON_DATA", "../shared/data")) / "mri/prostatex/outlines.csv"
 SEEDS = (101, 102, 103, 104, 105)  # the settings were chosen on 0, 1 and 2

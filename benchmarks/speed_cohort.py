@@ -18,8 +18,8 @@ import pandas as pd
 from timing import Row, best_seconds
 
 import gleason
-from gleason.study.checks import require_sound
-from gleason.study.extraction import write_features
+from gleason.cohort.checks import require_sound
+from gleason.features.extraction import write_features
 
 DATA = Path(os.environ.get("GLEASON_DATA", Path(__file__).parents[2] / "shared" / "data"))
 TILES = DATA / "histology" / "panda-tiles"

@@ -11,17 +11,17 @@ import numpy as np
 from peers import python_of
 from timing import Row, best_seconds
 
-from gleason.histology.group import Tile
+from gleason.features.recipe import read_recipe
+from gleason.histology.features.group import Tile
 from gleason.histology.modality import HistologyModality
 from gleason.histology.phantoms import LABELS, draw_tile
-from gleason.study.recipe import read_recipe
 
 TILES = [draw_tile(label, seed) for seed in (101, 102) for label in LABELS]
 MODALITY = HistologyModality(read_recipe("histology"))
 
 
 def describe(images):
-    rows = MODALITY.describe_tiles([Tile(rgb, 1.0) for rgb in images])
+    rows = MODALITY.extract_tiles([Tile(rgb, 1.0) for rgb in images])
     assert all(row.status == "ok" for row in rows), rows
 
 

@@ -17,11 +17,11 @@ from timing import Row, best_seconds
 
 from gleason.learn import solve_mkl
 from gleason.learn.base import Sample
-from gleason.learn.kernel_bank import KernelBank
-from gleason.learn.kernels import Pairs
-from gleason.learn.mkl import MKL, PAPER_ROWS
-from gleason.learn.mkl_objective import Machines, one_vs_all
-from gleason.learn.mkl_solvers import minimise
+from gleason.learn.kernels.bank import KernelBank
+from gleason.learn.kernels.functions import Pairs
+from gleason.learn.kernels.mkl_objective import Machines, one_vs_all
+from gleason.learn.kernels.mkl_solvers import minimise
+from gleason.learn.learners.mkl import MKL, PAPER_ROWS
 
 TOLERANCE = 0.01
 PAPER_COSTS = np.geomspace(0.01, 1000, 100)

@@ -11,10 +11,10 @@ import numpy as np
 from peers import python_of
 from timing import Row, best_seconds
 
-from gleason.histology.group import Tile
+from gleason.features.recipe import read_recipe
+from gleason.histology.features.group import Tile
 from gleason.histology.modality import HistologyModality
 from gleason.histology.phantoms import LABELS, draw_tile
-from gleason.study.recipe import read_recipe
 
 SIDES_PX = (256, 512, 1024, 2048)
 STAGE_PEERS = {"colour": "OpenCV, 8-bit", "shearlet": "alpha-transform and OpenCV", "nuclei_area": "EDISON, in blocks"}

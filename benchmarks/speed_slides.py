@@ -20,9 +20,9 @@ from timing import Row, as_markdown
 
 import gleason
 from gleason.histology import phantoms
-from gleason.histology.group import Tile
+from gleason.histology.features.group import Tile
+from gleason.histology.io.opening import open_slide
 from gleason.histology.modality import HistologyModality
-from gleason.histology.slides.opening import open_slide
 from gleason.run.threads import one_thread
 
 SIDE_PX, MPP, CHUNK_PX = 50_000, 0.25, 256
@@ -81,7 +81,7 @@ def feature_seconds(recipe, path, tiles):
             corners = tiles[["x_px", "y_px"]][start : start + 100].to_numpy()
             batch = [Tile(slide.read(x, y, mpp / MPP, tile_px, tile_px)[0], mpp) for x, y in corners]
             began = time.process_time()
-            assert all(row.status == "ok" for row in modality.describe_tiles(batch))
+            assert all(row.status == "ok" for row in modality.extract_tiles(batch))
             seconds += time.process_time() - began
     return seconds
 

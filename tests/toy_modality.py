@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gleason.core.case import Description
+from gleason.core.case import FeatureRow
 from gleason.core.errors import InputError, NotGradable
-from gleason.study.modality import Modality, describe_failure
-from gleason.study.recipe import Recipe
+from gleason.features.modality import Modality, failure_row
+from gleason.features.recipe import Recipe
 
 
 class Toy(Modality):
@@ -20,14 +20,14 @@ class Toy(Modality):
         super().__init__(recipe, own_groups)
         self.log, self.pause_s = log, pause_s
 
-    def settle(self, cases):
+    def resolve(self, cases):
         return self.recipe
 
     def check(self, case):
         self._numbers(case)
         return []
 
-    def describe(self, cases):
+    def extract(self, cases):
         return [self._rows(case) for case in cases]
 
     def draw(self, case, part):
@@ -52,10 +52,10 @@ class Toy(Modality):
         try:
             numbers = self._numbers(case)
         except (InputError, NotGradable) as error:
-            return [describe_failure(error)]
+            return [failure_row(error)]
         gain = self.recipe.features["toy"]["gain"]
         return [
-            Description(
+            FeatureRow(
                 ("toy__value", "toy__third"),
                 np.array([gain * number, number / 3]),
                 part={"roi": str(roi)} if len(numbers) > 1 else {},

@@ -5,19 +5,19 @@ from typing import Any
 
 # Imported on first use, so that `gleason --help` and `gleason.mri` do not pay for pandas.
 _HOMES = {
-    "read_cohort": "study.cohort",
-    "read_recipe": "study.recipe",
-    "Recipe": "study.recipe",
-    "check": "api.checking",
-    "extract": "api.extracting",
-    "evaluate": "api.evaluating",
-    "Evaluation": "study.results",
-    "train": "api.training",
+    "read_cohort": "cohort.reading",
+    "read_recipe": "features.recipe",
+    "Recipe": "features.recipe",
+    "check": "api.check",
+    "extract": "api.extract",
+    "evaluate": "api.evaluate",
+    "Evaluation": "evaluation.results",
+    "train": "api.train",
     "load": "api.model",
     "Model": "api.model",
-    "import_dataset": "api.importing",
-    "reproduce": "api.reproducing",
-    "demo": "api.demonstrating",
+    "import_dataset": "api.import_dataset",
+    "reproduce": "api.reproduce",
+    "demo": "api.demo",
     "InputError": "core.errors",
 }
 _PACKAGES = ("histology", "learn", "mri")

@@ -10,7 +10,7 @@ from PIL import Image
 
 import gleason
 from gleason.cli import run
-from gleason.study.confounding import site_leak
+from gleason.cohort.confounding import site_leak
 
 
 def check(cohort, **options):

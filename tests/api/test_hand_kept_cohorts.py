@@ -10,7 +10,7 @@ from cohort_files import HEADER, save_manifest, save_tile, tile_rows
 import gleason
 from gleason import InputError
 from gleason.cli import run
-from gleason.study.confounding import site_leak
+from gleason.cohort.confounding import site_leak
 
 QUIET = {"jobs": 1, "quiet": True}
 

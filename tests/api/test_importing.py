@@ -10,7 +10,7 @@ from mri_files import lesion, save
 
 import gleason
 from gleason.cli import run
-from gleason.study.cohort import cases
+from gleason.cohort.reading import cases
 
 
 def imported(layout, folder, out):

@@ -10,7 +10,7 @@ from sklearn.metrics import cohen_kappa_score
 from slide_files import RECIPE, feature, mosaic, polygon, ring, write_pyramid, write_tiles
 
 import gleason
-from gleason.study import tile_table
+from gleason.slides import tile_table
 
 QUIET = {"jobs": 1, "quiet": True}
 OPTIONS = {"recipe": gleason.Recipe(**RECIPE), **QUIET}

@@ -12,18 +12,18 @@ from PIL import Image
 from scipy import fft
 from skimage.measure import regionprops
 
-from gleason.histology.group import Tile
-from gleason.histology.images import read_rgb
-from gleason.histology.lumina import Lumina, find_lumina
+from gleason.features.recipe import read_recipe
+from gleason.histology.features.default.lumina import Lumina, find_lumina
+from gleason.histology.features.default.nuclei import Nuclei, find_nuclei, spacing
+from gleason.histology.features.default.regions import measure_regions
+from gleason.histology.features.default.scattering import FLOOR, Scattering
+from gleason.histology.features.group import Tile
+from gleason.histology.io.images import read_rgb
 from gleason.histology.modality import HistologyModality
-from gleason.histology.nuclei import Nuclei, find_nuclei, spacing
 from gleason.histology.phantoms import LABELS, draw_tile
-from gleason.histology.regions import measure_regions
 from gleason.histology.scale import resize, to_scale
-from gleason.histology.scattering import FLOOR, Scattering
 from gleason.histology.shearlet import frequency_windows
 from gleason.histology.stain import separate
-from gleason.study.recipe import read_recipe
 
 GROUPS = HistologyModality(read_recipe("histology")).groups
 EOSIN, HAEMATOXYLIN, GLASS = (228, 150, 196), (84, 50, 140), (242, 242, 242)

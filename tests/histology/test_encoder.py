@@ -12,12 +12,12 @@ from PIL import Image
 import gleason
 from gleason.core.case import Case
 from gleason.core.errors import InputError
-from gleason.histology.encoder import Encoder, windows
-from gleason.histology.group import Tile
+from gleason.features.batches import case_key
+from gleason.features.recipe import Recipe, read_recipe
+from gleason.histology.features.encoder.embedding import Encoder, windows
+from gleason.histology.features.group import Tile
 from gleason.histology.modality import HistologyModality
 from gleason.histology.phantoms import draw_tile, write_cohort
-from gleason.study.describing import case_key
-from gleason.study.recipe import Recipe, read_recipe
 
 DINO = "facebook/dinov2-small"
 TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 64, "patch_size": 16}
@@ -105,8 +105,8 @@ def test_the_cache_key_follows_the_weights(tmp_path):
     Image.fromarray(draw_tile("G3", side_px=64)).save(tmp_path / "a.png")
     case, keys = Case("a", {"": tmp_path / "a.png"}, mpp=1.0), []
     for seed in (1, 2, 1):
-        settled = HistologyModality(recipe_of(save_tiny(tmp_path / "tiny", seed))).settle([case])
-        assert HistologyModality(settled).settle([case]) == settled
+        settled = HistologyModality(recipe_of(save_tiny(tmp_path / "tiny", seed))).resolve([case])
+        assert HistologyModality(settled).resolve([case]) == settled
         keys.append(case_key(case, HistologyModality(settled)))
     assert keys[0] == keys[2] != keys[1]
 

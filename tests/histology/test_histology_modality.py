@@ -7,10 +7,10 @@ from PIL import Image
 
 from gleason.core.case import Case
 from gleason.core.errors import InputError
-from gleason.histology.images import Header
+from gleason.features.recipe import read_recipe
+from gleason.histology.io.images import Header
 from gleason.histology.modality import HistologyModality
 from gleason.histology.phantoms import draw_tile
-from gleason.study.recipe import read_recipe
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def paper(**settings):
 
 
 def row_of(case, **settings):
-    ((row,),) = paper(**settings).describe([case])
+    ((row,),) = paper(**settings).extract([case])
     return row
 
 
@@ -65,8 +65,8 @@ def test_an_unknown_scale_is_asked_for(rgb, saved):
 
 def test_a_recipe_without_a_scale_takes_the_cohorts_median_or_else_pixels(rgb, saved):
     cases = [saved(f"{mpp}.png", rgb, mpp) for mpp in (0.25, 0.5, 2.0)]
-    assert paper().settle(cases).input == {"mpp": 0.5, "tile_px": 128}
-    assert paper().settle([saved("a.png", rgb)]).input == {"in_pixels": True, "tile_px": 128}
+    assert paper().resolve(cases).input == {"mpp": 0.5, "tile_px": 128}
+    assert paper().resolve([saved("a.png", rgb)]).input == {"in_pixels": True, "tile_px": 128}
 
 
 def test_a_tiny_or_blank_image_is_not_gradable_and_a_bad_one_fails_alone(rgb, saved):
@@ -74,7 +74,7 @@ def test_a_tiny_or_blank_image_is_not_gradable_and_a_bad_one_fails_alone(rgb, sa
     cut.image.write_bytes(cut.image.read_bytes()[:2000])
     cases = [saved("dot.png", rgb[:1, :1], 0.25), saved("strip.png", rgb[:31], 1.0), cut]
     cases += [saved("blank.png", np.full_like(rgb, 255), 1.0), saved("good.png", rgb, 1.0)]
-    rows = [row for (row,) in paper(mpp=1).describe(cases)]
+    rows = [row for (row,) in paper(mpp=1).extract(cases)]
     assert [row.status for row in rows] == ["not_gradable", "not_gradable", "failed", "not_gradable", "ok"]
     assert "too small: 128 × 31" in rows[1].message
     assert "cut.png cannot be read: image file is truncated" in rows[2].message

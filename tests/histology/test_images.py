@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from gleason.core.errors import InputError
-from gleason.histology.images import read_header, read_rgb
+from gleason.histology.io.images import read_header, read_rgb
 
 RGB = np.random.default_rng(0).integers(0, 256, (40, 56, 3), np.uint8)
 WIDE = RGB.astype(np.uint16)

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from skimage import color, measure
 
-from gleason.histology.group import Tile
-from gleason.histology.images import read_rgb
-from gleason.histology.mean_shift import segment
-from gleason.histology.nuclei_area import NucleiArea
+from gleason.histology.features.group import Tile
+from gleason.histology.features.paper.mean_shift import segment
+from gleason.histology.features.paper.nuclei_area import NucleiArea
+from gleason.histology.io.images import read_rgb
 
 PINK, PURPLE = (230, 150, 180), (90, 50, 150)  # hues 0.94 and 0.73
 
@@ -43,7 +43,7 @@ def test_regions_are_connected_and_none_is_too_small(rows, columns, radius, cont
 
 IN_THREADS = """
 from concurrent.futures import ThreadPoolExecutor
-from gleason.histology.mean_shift import segment
+from gleason.histology.features.paper.mean_shift import segment
 from gleason.histology.phantoms import draw_tile
 rgb = draw_tile("G3")
 expected = segment(rgb)[0]

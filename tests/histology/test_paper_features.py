@@ -9,12 +9,12 @@ from skimage import color, feature, filters
 from gleason.core.errors import InputError
 from gleason.core.settings import build
 from gleason.histology import shearlet
-from gleason.histology.catalogue import GROUPS
-from gleason.histology.colour import RANGES, colour_histograms
-from gleason.histology.group import Tile
+from gleason.histology.features.catalogue import GROUPS
+from gleason.histology.features.group import Tile
+from gleason.histology.features.paper.colour import RANGES, colour_histograms
+from gleason.histology.features.paper.rival_textures import GHM_TAPS, multiwavelet_transform
+from gleason.histology.features.paper.shearlet_textures import cooccurrence, quantise
 from gleason.histology.phantoms import draw_tile
-from gleason.histology.rival_textures import GHM_TAPS, multiwavelet_transform
-from gleason.histology.shearlet_textures import cooccurrence, quantise
 
 KINDS = ["colour", "shearlet", "nuclei_area", "shearlet_histogram", "schwartz", "zhou", "multiwavelet", "gabor", "hog"]
 

@@ -10,10 +10,10 @@ from PIL import Image
 from slide_files import feature, polygon, ring
 
 from gleason.core.errors import InputError
-from gleason.histology.slides.annotations import Annotation, cell_shares, label_tiles
-from gleason.histology.slides.layout import Layout
-from gleason.histology.slides.outlines import read_outlines
-from gleason.study.pattern_map import TileGrid
+from gleason.histology.io.outlines import read_outlines
+from gleason.histology.scan.annotations import Annotation, cell_shares, label_tiles
+from gleason.histology.scan.layout import Layout
+from gleason.slides.pattern_map import TileGrid
 
 # Cells of 100 of the slide's pixels, and four tiles side by side that do not overlap.
 LAYOUT = Layout(800, 200, 0.5, 1.0, 100)

@@ -8,9 +8,9 @@ from PIL import Image
 from slide_files import corrupt, shrunk, write_dicom, write_pyramid, write_scn, write_svs
 
 from gleason.core.errors import InputError
-from gleason.histology.slides import pyramid
-from gleason.histology.slides.layout import Layout
-from gleason.histology.slides.opening import open_slide
+from gleason.histology.io import pyramid
+from gleason.histology.io.opening import open_slide
+from gleason.histology.scan.layout import Layout
 
 RGB = cv2.resize(np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8), (512, 384))
 RGB[:128, :128] //= 8  # dark enough to pass for fewer bits, were it judged alone

@@ -3,9 +3,9 @@ import pytest
 from learn_samples import sample_of
 
 from gleason.core.errors import InputError
-from gleason.learn.blend import Blend
-from gleason.learn.logistic import Logistic
-from gleason.study.recipe import read_recipe
+from gleason.features.recipe import read_recipe
+from gleason.learn.learners.blend import Blend
+from gleason.learn.learners.logistic import Logistic
 
 VALUES = np.random.default_rng(0).normal(size=(60, 3))
 SAMPLE = sample_of(VALUES, (VALUES.sum(axis=1) > 0).astype(int), ("a__x", "b__x", "c__x"))

@@ -10,14 +10,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from gleason.learn import kernel_machine, solve_mkl
-from gleason.learn.gaussian_process import GaussianProcess
-from gleason.learn.mkl import MKL, AverageKernel, GaussianKernel, PolynomialKernel, ProductKernel
+from gleason.learn import solve_mkl
+from gleason.learn.kernels import machine as kernel_machine
+from gleason.learn.kernels.projection import Projection
+from gleason.learn.learners.gaussian_process import GaussianProcess
+from gleason.learn.learners.mkl import MKL, AverageKernel, GaussianKernel, PolynomialKernel, ProductKernel
+from gleason.learn.learners.svm import SVM
 from gleason.learn.pipeline import Fitting, fit_classifier
-from gleason.learn.projection import Projection
 from gleason.learn.stored import flatten
 from gleason.learn.subsample import subsample
-from gleason.learn.svm import SVM
 
 TRAINING, HELD = blobs(90, apart=1.5), blobs(200, seed=1, apart=1.5)
 BOTH = np.vstack([TRAINING.values, HELD.values])
@@ -121,7 +122,7 @@ def test_a_low_rank_model_does_not_grow_with_the_training_rows(kind):
 @pytest.mark.parametrize("kind", [SVM, GaussianProcess])
 def test_a_low_rank_model_is_calibrated_in_low_rank_though_its_inner_folds_are_small(kind):
     just_over, always = (fit_classifier(TRAINING, (), kind(exact_rows=n, landmarks=20), Fitting(), 0) for n in (89, 0))
-    np.testing.assert_array_equal(just_over[1], always[1])
+    np.testing.assert_array_equal(just_over[1].probabilities, always[1].probabilities)
 
 
 def test_kernels_too_large_for_memory_take_the_low_rank_form(monkeypatch):

@@ -17,7 +17,7 @@ from sklearn.svm import LinearSVC
 from gleason.core.errors import InputError
 from gleason.core.settings import build
 from gleason.learn.catalogue import LEARNERS
-from gleason.learn.own import OwnEstimator
+from gleason.learn.learners.estimator import CustomEstimator
 from gleason.learn.pipeline import Fitting, fit_classifier
 from gleason.learn.stored import flatten, restore
 
@@ -179,8 +179,8 @@ def test_a_kernel_on_a_column_that_does_not_exist_is_refused(column, classifiers
     [
         {"object": "stored.import_module", "fields": {"name": "os"}},
         {"object": "nowhere.Tree", "fields": {}},
-        {"object": "trees.Tree", "fields": {"colour": 1}},
-        {"object": "scaling.Standardiser", "fields": {"mean": 1, "spread": "2"}},
+        {"object": "tree", "fields": {"colour": 1}},
+        {"object": "standardiser", "fields": {"mean": 1, "spread": "2"}},
         {"array": 3},
         {},
     ],
@@ -195,7 +195,7 @@ def test_only_whole_parts_of_a_model_are_restored(stored):
 def test_a_users_estimator_is_fitted_as_they_would_fit_it(last, classes):
     estimator, held = make_pipeline(StandardScaler(), last), blobs(300, classes, seed=1).values
     sample = replace(blobs(classes=classes), weights=np.linspace(0.1, 1.9, 60))
-    (scorer,) = OwnEstimator(estimator=estimator).fit(sample, [1], seed=0)
+    (scorer,) = CustomEstimator(estimator=estimator).fit(sample, [1], seed=0)
     assert not hasattr(last, "coef_")
     theirs = make_pipeline(StandardScaler(), type(last)())
     theirs.fit(sample.values, sample.labels, **{f"{theirs.steps[-1][0]}__sample_weight": sample.weights})
@@ -207,11 +207,11 @@ def test_a_users_estimator_is_fitted_as_they_would_fit_it(last, classes):
 def test_an_unsuitable_estimator_is_named():
     for estimator in (LinearRegression(), LogisticRegression):
         with pytest.raises(InputError, match="no classifier that gives scores"):
-            OwnEstimator.parse({"estimator": estimator}, "estimator")
+            CustomEstimator.parse({"estimator": estimator}, "estimator")
 
 
 def test_rows_are_repeated_for_an_estimator_that_takes_no_weights():
     sample = blobs(classes=2)
     sample = replace(sample, weights=np.where(sample.labels == 1, 1.5, 0.5))
-    (scorer,) = OwnEstimator(estimator=KNeighborsClassifier(120)).fit(sample, [1], 0)
+    (scorer,) = CustomEstimator(estimator=KNeighborsClassifier(120)).fit(sample, [1], 0)
     np.testing.assert_allclose(scorer.scores(sample.values[:1]), [[0.25, 0.75]])

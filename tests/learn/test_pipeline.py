@@ -11,13 +11,13 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from gleason.core.errors import InputError
-from gleason.learn.additive import AdditiveLogistic
+from gleason.features.recipe import read_recipe
 from gleason.learn.base import Selector
 from gleason.learn.folds import assign_folds
-from gleason.learn.logistic import Logistic
+from gleason.learn.learners.additive import AdditiveLogistic
+from gleason.learn.learners.logistic import Logistic
 from gleason.learn.pipeline import Fitting, fit_classifier
 from gleason.learn.stored import flatten, restore
-from gleason.study.recipe import read_recipe
 
 HISTOLOGY = read_recipe("histology")
 every_fitting = pytest.mark.parametrize("fitting", [Fitting(), HISTOLOGY.fitting], ids=["default", "histology"])
@@ -75,7 +75,7 @@ def test_one_patient_a_class_gives_the_right_answers_without_confidence(fitting,
     with np.errstate(invalid="raise", divide="raise"):
         classifier, out_of_fold = fit_classifier(sample, [], HISTOLOGY.build_learner(), fitting, 0)
         found = classifier.predict(sample.values)
-    np.testing.assert_allclose(out_of_fold.sum(axis=1), 1)
+    np.testing.assert_allclose(out_of_fold.probabilities.sum(axis=1), 1)
     assert (found.predicted == sample.labels).all()
     assert found.probabilities.max() <= 2 / 3
 
@@ -100,15 +100,15 @@ def test_a_hundred_thousand_rows():
 @pytest.mark.parametrize(
     ("part", "field", "value"),
     [
-        ("cloud", "variances", np.zeros(7)),
-        ("cloud", "axes", np.ones((6, 5))),
-        ("doubt", "ceilings", np.array([0.9, 1.5, 0.9])),
-        ("doubt", "onset", 0.0),
+        ("gaussian", "variances", np.zeros(7)),
+        ("gaussian", "axes", np.ones((6, 5))),
+        ("shrinkage", "ceilings", np.array([0.9, 1.5, 0.9])),
+        ("shrinkage", "onset", 0.0),
         ("calibrate", "slope", -1.0),
         ("scorer", "coefficients", np.ones((6, 3))),
         ("inputs", "selected", np.arange(5)),
         (None, "familiar_distance", 0.0),
-        (None, "plausible_above", 2.0),
+        (None, "conformal_cutoff", 2.0),
     ],
 )
 def test_a_stored_classifier_comes_back_whole_or_is_refused(part, field, value):

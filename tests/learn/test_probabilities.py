@@ -14,12 +14,12 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.svm import LinearSVC
 
-from gleason.learn.calibration import SigmoidCalibrator, TemperatureCalibrator
-from gleason.learn.doubt import Doubt
-from gleason.learn.logistic import Logistic
+from gleason.learn.learners.logistic import Logistic
 from gleason.learn.pipeline import Fitting, fit_classifier
-from gleason.learn.plausible import plausible_sets, plausible_threshold
-from gleason.learn.unfamiliarity import LEAST_VARIANCE, Cloud
+from gleason.learn.uncertainty.calibration import SigmoidCalibrator, TemperatureCalibrator
+from gleason.learn.uncertainty.conformal import conformal_sets, conformal_threshold
+from gleason.learn.uncertainty.out_of_distribution import LEAST_VARIANCE, Gaussian
+from gleason.learn.uncertainty.shrinkage import Shrinkage
 
 both_calibrations = pytest.mark.parametrize("calibration", ["sigmoid", "temperature"])
 
@@ -100,7 +100,7 @@ def test_doubt_spares_rare_values_that_held_out_patients_show_to_be_telling():
 
 
 def test_doubt_by_hand():
-    doubt = Doubt(np.array([0.99, 0.9, 0.99]), onset=1.0)
+    doubt = Shrinkage(np.array([0.99, 0.9, 0.99]), onset=1.0)
     found = doubt(np.array([[0.0, 1.0, 0.0], [0.9, 0.08, 0.02], [0.9, 0.08, 0.02]]), np.array([0.5, 0.5, 2.0]))
     # In the last row trust is a half: 0.9 goes half way to 0.5, and the others share the rest as √0.08 to √0.02.
     np.testing.assert_allclose(found, [[0.05, 0.9, 0.05], [0.9, 0.08, 0.02], [0.7, 0.2, 0.1]])
@@ -109,7 +109,7 @@ def test_doubt_by_hand():
 @given(arrays(float, (5, 4), elements=st.floats(-30, 30)), st.floats(0, 1e9), st.integers(2, 4))
 def test_doubt_keeps_the_answer_and_never_adds_confidence(logits, unfamiliarity, n_classes):
     before = softmax(logits.round(2)[:, :n_classes] + 0.001 * np.arange(n_classes), axis=1)
-    after = Doubt(np.array([2 / 3, 0.99, 0.8, 0.9])[:n_classes], 0.8)(before, np.full(5, unfamiliarity))
+    after = Shrinkage(np.array([2 / 3, 0.99, 0.8, 0.9])[:n_classes], 0.8)(before, np.full(5, unfamiliarity))
     np.testing.assert_allclose(after.sum(axis=1), 1)
     assert (after.argmax(axis=1) == before.argmax(axis=1)).all()
     assert (after.max(axis=1) <= before.max(axis=1) + 1e-12).all()
@@ -120,12 +120,12 @@ def test_distances_are_mahalanobis():
     values, new = (random.normal(size=(n, 6)) @ np.triu(np.arange(1.0, 37).reshape(6, 6)) for n in (500, 20))
     covariance = np.cov(values.T, ddof=0) + LEAST_VARIANCE * np.diag(values.var(axis=0))
     theirs = cdist(new, [values.mean(axis=0)], "mahalanobis", VI=np.linalg.inv(covariance))[:, 0]
-    np.testing.assert_allclose(Cloud.fit(values, 0).distances(new), theirs / 6**0.5, rtol=1e-6)
+    np.testing.assert_allclose(Gaussian.fit(values, 0).distances(new), theirs / 6**0.5, rtol=1e-6)
 
 
 def test_plausible_sets_by_hand():
     of_truth = np.arange(1, 20) / 20
-    threshold = plausible_threshold(np.column_stack([of_truth, 1 - of_truth]), np.zeros(19, int), coverage=0.9)
+    threshold = conformal_threshold(np.column_stack([of_truth, 1 - of_truth]), np.zeros(19, int), coverage=0.9)
     assert threshold == 0.1  # a new row's is the least or second least of 20 one time in ten
-    assert plausible_sets(np.array([[0.85, 0.1, 0.05]]), threshold).tolist() == [[True, True, False]]
-    assert plausible_sets(np.array([[0.4, 0.35, 0.25]]), 0.5).tolist() == [[True, False, False]]
+    assert conformal_sets(np.array([[0.85, 0.1, 0.05]]), threshold).tolist() == [[True, True, False]]
+    assert conformal_sets(np.array([[0.4, 0.35, 0.25]]), 0.5).tolist() == [[True, False, False]]

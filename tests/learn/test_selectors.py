@@ -8,10 +8,10 @@ from learn_samples import blobs, sample_of
 from scipy.stats import mannwhitneyu, spearmanr
 
 from gleason.core.errors import InputError
-from gleason.learn.forest import Forest
+from gleason.learn.learners.forest import Forest
 from gleason.learn.pipeline import Fitting, fit_classifier
-from gleason.learn.rank_tests import RankTests, mann_whitney_test, runs_test
-from gleason.learn.uncorrelated import Uncorrelated
+from gleason.learn.selection.rank_tests import RankTests, mann_whitney_test, runs_test
+from gleason.learn.selection.uncorrelated import Uncorrelated
 
 
 @pytest.mark.parametrize(("m", "n"), [(1, 1), (1, 5), (4, 4), (3, 7)])

@@ -11,9 +11,9 @@ from sklearn.svm import SVC
 
 from gleason.core.errors import InputError
 from gleason.learn import solve_mkl
-from gleason.learn.kernel_stack import KernelStack
-from gleason.learn.mkl_objective import Objective, one_vs_all
-from gleason.learn.mkl_solvers import solve_path
+from gleason.learn.kernels.mkl_objective import Objective, one_vs_all
+from gleason.learn.kernels.mkl_solvers import solve_path
+from gleason.learn.kernels.stack import KernelStack
 
 SOLVERS = ["newton", "reduced-gradient"]
 

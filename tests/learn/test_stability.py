@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gleason.learn.base import Sample, Selector
-from gleason.learn.logistic import Logistic
+from gleason.learn.learners.logistic import Logistic
 from gleason.learn.pipeline import Fitting, fit_classifier
-from gleason.learn.stability import Stable, stability, stable_first
+from gleason.learn.selection.stability import Stable, stability, stable_first
 
 NAMES = ("t2__firm", "t2__shaky", "clinical__age", "wobble__t2__firm", "wobble__t2__shaky")
 
@@ -51,4 +51,4 @@ def test_stability_is_judged_before_any_other_selection():
 def test_companions_are_not_learnt_from_under_a_recipe_that_knows_nothing_of_them():
     classifier, out_of_fold = fit_classifier(sample(), [], Logistic(), Fitting(), 0)  # a companion holds the label
     assert list(classifier.inputs.selected) == [0, 1, 2]
-    assert np.mean(out_of_fold.argmax(axis=1) == sample().labels) < 0.75
+    assert np.mean(out_of_fold.probabilities.argmax(axis=1) == sample().labels) < 0.75

@@ -7,10 +7,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from gleason.learn.c45 import C45, best_cuts, pessimistic_errors
-from gleason.learn.forest import Forest
-from gleason.learn.neighbours import AnnealedNeighbours, anneal_weights
-from gleason.learn.trees import LEAF
+from gleason.learn.learners.c45 import C45, best_cuts, pessimistic_errors
+from gleason.learn.learners.forest import Forest
+from gleason.learn.learners.neighbours import AnnealedNeighbours, anneal_weights
+from gleason.learn.learners.trees import LEAF
 
 TRAINING, HELD = blobs(90, apart=1.5), blobs(200, seed=1, apart=1.5)
 

@@ -14,7 +14,7 @@ import yaml
 from scipy.ndimage import gaussian_filter
 
 from gleason.mri import radiomics
-from gleason.mri.settings import INTERPOLATORS
+from gleason.mri.features.settings import INTERPOLATORS
 
 pytestmark = pytest.mark.slow
 

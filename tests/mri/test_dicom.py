@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from mri_files import SECRETS, save_rtstruct, save_series, square
 from scipy.spatial.transform import Rotation
 
+from gleason.cohort.reading import is_exam
 from gleason.core.errors import InputError
-from gleason.mri.dicom import read_dicom
-from gleason.mri.dicom_stacks import Choice
-from gleason.mri.exam import list_exam
-from gleason.study.cohort import is_exam
+from gleason.mri.io.dicom.series import read_dicom
+from gleason.mri.io.dicom.stacks import Choice
+from gleason.mri.io.exam import list_exam
 
 VOXELS = np.random.default_rng(0).integers(-200, 2000, (5, 6, 8))
 

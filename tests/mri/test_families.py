@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist
 from skimage.feature import graycomatrix, graycoprops
 
 from gleason.mri import radiomics
-from gleason.mri.volume import Volume
+from gleason.mri.geometry.volume import Volume
 
 # PyRadiomics' mesh depends on the way that an ambiguous cube is turned, so ours does too.
 MESH = ("MeshVolume", "SurfaceArea", "SurfaceVolumeRatio", "Sphericity")

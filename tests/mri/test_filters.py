@@ -9,9 +9,9 @@ import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gleason.mri.filters import filtered_images
-from gleason.mri.settings import Setting
-from gleason.mri.volume import Volume
+from gleason.mri.features.filters.image_types import filtered_images
+from gleason.mri.features.settings import Setting
+from gleason.mri.geometry.volume import Volume
 
 FUSED_ROUNDING = 0 if platform.machine() in ("x86_64", "AMD64") else 0.01  # elsewhere C fuses multiply and add
 

@@ -12,12 +12,12 @@ import gleason
 from gleason.core.case import Case
 from gleason.core.errors import InputError
 from gleason.mri import radiomics
-from gleason.mri.alignment import outline_of
-from gleason.mri.harmonising import upright
+from gleason.mri.geometry.alignment import outline_of
+from gleason.mri.geometry.volume import Volume
 from gleason.mri.modality import MriModality
+from gleason.mri.normalisation import upright
+from gleason.mri.perturbation import moved_outlines
 from gleason.mri.picture import OUTLINE_RGB
-from gleason.mri.volume import Volume
-from gleason.mri.wobble import moved_outlines
 
 IMAGE, MASK = lesion()
 MEAN, VOLUME = "original_firstorder_Mean", "original_shape_VoxelVolume"
@@ -201,8 +201,8 @@ def test_a_recipe_may_treat_one_sequence_apart(row):
 
 def test_a_settled_recipe_stays_as_it_is_and_needs_its_sequences(row, tmp_path):
     cases = [Case("a", {"adc": tmp_path, "t2": tmp_path})]
-    settled = MriModality(gleason.read_recipe("mri")).settle(cases)
-    assert MriModality(settled).settle([Case("b", {"dwi": tmp_path})]) == settled
+    settled = MriModality(gleason.read_recipe("mri")).resolve(cases)
+    assert MriModality(settled).resolve([Case("b", {"dwi": tmp_path})]) == settled
     assert_failed(row(settled, image_t2=IMAGE), "no image_adc", "image_t2, image_adc")
 
 

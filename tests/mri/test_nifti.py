@@ -12,9 +12,9 @@ from mri_files import as_image, save
 from scipy.spatial.transform import Rotation
 
 from gleason import InputError
-from gleason.mri.nifti import Nifti
-from gleason.mri.volume import Volume
-from gleason.mri.volume_files import read_volume
+from gleason.mri.geometry.volume import Volume
+from gleason.mri.io.nifti import Nifti
+from gleason.mri.io.volume_files import read_volume
 
 VOXELS = np.arange(60).reshape(3, 4, 5)
 FIELDS = {  # (offset, layout): the values that writers leave there

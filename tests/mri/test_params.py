@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gleason import InputError
-from gleason.mri.params import read_params
+from gleason.mri.features.params import read_params
 
 FILE = """# from the last paper, by Zoë
 setting:

@@ -9,7 +9,7 @@ import pytest
 import SimpleITK as sitk
 
 from gleason.mri import radiomics
-from gleason.mri.families import FAMILIES, SHAPE_FAMILIES
+from gleason.mri.features.families import FAMILIES, SHAPE_FAMILIES
 
 
 def baseline_cases(folder, family):

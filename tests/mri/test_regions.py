@@ -5,10 +5,10 @@ import SimpleITK as sitk
 from mri_files import SECRETS, as_image, save, save_rtstruct, save_series, square
 
 from gleason.core.errors import InputError
-from gleason.mri.dicom import read_dicom
-from gleason.mri.regions import pick, read_regions, roi_of
-from gleason.mri.volume import Volume
-from gleason.mri.volume_files import read_volume
+from gleason.mri.geometry.volume import Volume
+from gleason.mri.io.dicom.series import read_dicom
+from gleason.mri.io.masks import pick, read_regions, roi_of
+from gleason.mri.io.volume_files import read_volume
 
 SHAPE = (7, 20, 24)
 

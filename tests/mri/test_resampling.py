@@ -2,10 +2,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gleason.mri.alignment import Outline
-from gleason.mri.preprocessing import prepare
-from gleason.mri.settings import Setting
-from gleason.mri.volume import Volume
+from gleason.mri.features.preprocessing import prepare
+from gleason.mri.features.settings import Setting
+from gleason.mri.geometry.alignment import Outline
+from gleason.mri.geometry.volume import Volume
 
 
 @given(

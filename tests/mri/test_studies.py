@@ -7,8 +7,8 @@ import SimpleITK as sitk
 from mri_files import lesion, save
 
 import gleason
+from gleason.model.file import load_grader
 from gleason.mri import phantoms
-from gleason.study.model_file import load_grader
 
 RECIPES = ["mri", "radiomics-forest"]
 RUN = {"jobs": 1, "quiet": True}

@@ -8,9 +8,8 @@ import pytest
 from tables import QUICK
 
 import gleason
-from gleason.study.model_file import FORMAT_VERSION
 
-FOLDERS = [Path(__file__).parent / f"format-{version}" for version in range(1, FORMAT_VERSION + 1)]
+FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)

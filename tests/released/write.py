@@ -12,8 +12,8 @@ import pandas as pd
 import gleason
 from gleason.histology import phantoms as histology_phantoms
 from gleason.learn.catalogue import LEARNERS
+from gleason.model.file import FORMAT_VERSION
 from gleason.mri import phantoms as mri_phantoms
-from gleason.study.model_file import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / f"format-{FORMAT_VERSION}"
 MODELS = {  # name: (tables, options)

@@ -11,11 +11,10 @@ from toy_modality import Toy, readings, toy_cohort
 from gleason import read_cohort
 from gleason.cli import run
 from gleason.core.case import Case
-from gleason.run import fingerprints
-from gleason.run.cache import Cache
+from gleason.features.batches import case_key, extract_batch
+from gleason.features.extraction import extract_features
+from gleason.run.cache import Cache, code_version
 from gleason.run.options import RunOptions
-from gleason.study.describing import case_key, describe_batch
-from gleason.study.extraction import extract_features
 
 KEY = "ab" * 32
 
@@ -89,13 +88,13 @@ def test_pixels_in_another_file_are_in_the_key(tmp_path, image, header, pixels):
 
 
 def test_the_code_version_follows_the_feature_code_alone(tmp_path, monkeypatch):
-    names = ["mri/families/glcm.py", "core/a.py", "study/modality.py", "study/extraction.py", "learn/a.py"]
-    names += ["study/describing.py"]
+    names = ["mri/families/glcm.py", "core/a.py", "features/modality.py", "features/extraction.py", "learn/a.py"]
+    names += ["features/batches.py"]
     for name in names:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(name)
-    monkeypatch.setattr(fingerprints, "PACKAGE", tmp_path)
-    version, changed = fingerprints.code_version.__wrapped__, []
+    monkeypatch.setattr("gleason.run.cache.PACKAGE", tmp_path)
+    version, changed = code_version.__wrapped__, []
     for name in names:
         before = version("mri")
         (tmp_path / name).write_text("edited")
@@ -105,12 +104,12 @@ def test_the_code_version_follows_the_feature_code_alone(tmp_path, monkeypatch):
 
 def test_a_file_that_is_written_to_meanwhile_is_not_cached(tmp_path):
     class Overtaken(Toy):
-        def describe(self, cases):
+        def extract(self, cases):
             cases[0].image.write_text("22")
-            return super().describe(cases)
+            return super().extract(cases)
 
     toy_cohort(tmp_path, [1])
-    describe_batch(Overtaken(), cache := Cache(tmp_path / "cache"), [Case("a", {"": tmp_path / "0.png"})])
+    extract_batch(Overtaken(), cache := Cache(tmp_path / "cache"), [Case("a", {"": tmp_path / "0.png"})])
     assert cache.size() == (0, 0)
 
 

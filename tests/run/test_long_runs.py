@@ -14,9 +14,9 @@ from cohort_files import save_manifest, tile_rows
 from toy_modality import Toy, readings, toy_cohort
 
 import gleason
+from gleason.features.extraction import extract_features, write_features
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
-from gleason.study.extraction import extract_features, write_features
 
 HERE = Path(__file__).parent
 NUMBERS = [number / 7 for number in range(100)]

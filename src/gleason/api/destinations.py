@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from gleason.cohort.reading import manifest_in
 from gleason.core.errors import InputError
-from gleason.study.cohort import manifest_in
 
 REPORT, METRICS, PREDICTIONS = "report.html", "metrics.json", "predictions.csv"
 

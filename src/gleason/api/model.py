@@ -7,30 +7,30 @@ from pathlib import Path
 
 import pandas as pd
 
-from gleason.api.describing import Describer, TreatAs
 from gleason.api.destinations import PREDICTIONS, REPORT, require_writable
-from gleason.api.drawing import draw_rows, recipes_text
-from gleason.api.modalities import WORDS, kind_of_input
-from gleason.api.preparing import listed, require_choice
+from gleason.cohort.checks import require_sound
+from gleason.cohort.headers import image_columns
+from gleason.cohort.reading import Source as CohortSource
+from gleason.cohort.reading import cohort_of_inputs
 from gleason.core.errors import InputError
 from gleason.core.scoring import Guideline, ScoringRules, Specimen
+from gleason.evaluation.results import unfamiliar_share
+from gleason.evaluation.splits import require_column
+from gleason.evaluation.verdict import AT_CHANCE, MANY_UNFAMILIAR, unfamiliarity_advice
+from gleason.features.extractor import Extractor, TreatAs
+from gleason.features.modalities import WORDS, kind_of_input
+from gleason.features.modality import CustomGroups
+from gleason.features.named_columns import has_column
+from gleason.features.recipe import Recipe
+from gleason.model.dataset import Source
+from gleason.model.file import load_grader, save_grader
+from gleason.model.fusion import fuse, require_one_spelling
+from gleason.model.grader import Grader
+from gleason.model.preparation import listed, require_choice
+from gleason.report.pictures import draw_rows, recipes_text
 from gleason.run.options import RunOptions
 from gleason.run.outputs import write_table
 from gleason.run.provenance import provenance
-from gleason.study.checks import require_sound
-from gleason.study.cohort import Source as CohortSource
-from gleason.study.cohort import cohort_of_inputs
-from gleason.study.dataset import Source
-from gleason.study.fusion import fuse, require_one_spelling
-from gleason.study.grader import Grader
-from gleason.study.headers import image_columns
-from gleason.study.modality import OwnGroups
-from gleason.study.model_file import load_grader, save_grader
-from gleason.study.named_columns import has_column
-from gleason.study.recipe import Recipe
-from gleason.study.results import unfamiliar_share
-from gleason.study.splits import require_column
-from gleason.study.verdict import AT_CHANCE, MANY_UNFAMILIAR, unfamiliarity_advice
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,7 +38,7 @@ class Model:
     """What `train` and `load` return."""
 
     grader: Grader
-    own_groups: OwnGroups | None = None
+    own_groups: CustomGroups | None = None
     # Only `train` fills these two, and the model file holds neither.
     notes: tuple[str, ...] = ()
     training_cases: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -96,7 +96,7 @@ class Model:
         if out is not None:
             require_writable([Path(out) / REPORT, Path(out) / PREDICTIONS], given)
         options, sources = RunOptions(jobs, scheduler, cache, quiet), self.grader.sources
-        describer = Describer(options, self.own_groups, treat_as)
+        extractor = Extractor(options, self.own_groups, treat_as)
         fusing = len(sources) > 1 and given
         cohorts = [cohort_of_inputs(each, mask=mask, mpp=mpp) for each in (given if fusing else [given])]
         chosen = {"roi": roi, "series": series}
@@ -105,13 +105,13 @@ class Model:
             require_sound(cohort)
         asked = {"mask": mask, "mpp": mpp, "as": treat_as, "specimen": specimen, "guideline": guideline, "out": out}
         record = {} if out is None else provenance("grade", [self.path or self, *given], chosen | asked)
-        if not fusing and (slides := describer.slides(cohorts[0], self.recipe)).any():
+        if not fusing and (slides := extractor.slides(cohorts[0], self.recipe)).any():
             from gleason.api.slide_grading import SlideGrading
 
-            grading = SlideGrading(self.grader, describer, rules, None if out is None else Path(out), record)
+            grading = SlideGrading(self.grader, extractor, rules, None if out is None else Path(out), record)
             predictions, features = grading.grade(cohorts[0], slides, given)
         else:
-            features = _fused(cohorts, sources, describer) if fusing else describer.to_grade(cohorts[0], sources[0])
+            features = _fused(cohorts, sources, extractor) if fusing else extractor.to_grade(cohorts[0], sources[0])
             predictions = self.grader.predict(features)
         if out is not None:
             from gleason.report.grading import write_grading_report
@@ -124,7 +124,7 @@ class Model:
         return predictions
 
 
-def load(path: str | Path, *, own_groups: OwnGroups | None = None) -> Model:
+def load(path: str | Path, *, own_groups: CustomGroups | None = None) -> Model:
     """Open a model file. A model trained with `own_groups` needs the same ones again."""
     return Model(load_grader(Path(path).expanduser()), own_groups, path=Path(path))
 
@@ -140,7 +140,7 @@ def _with_choices(cohort: pd.DataFrame, choices: Mapping[str, object]) -> pd.Dat
     return cohort
 
 
-def _fused(cohorts: list[pd.DataFrame], sources: Sequence[Source], describer: Describer) -> pd.DataFrame:
+def _fused(cohorts: list[pd.DataFrame], sources: Sequence[Source], extractor: Extractor) -> pd.DataFrame:
     """Each cohort goes to the first free source that it fits."""
     matched: list[pd.DataFrame | None] = [None] * len(sources)
     for cohort in cohorts:
@@ -155,7 +155,7 @@ def _fused(cohorts: list[pd.DataFrame], sources: Sequence[Source], describer: De
         matched[free[0]] = cohort.drop(columns="label", errors="ignore")
     require_one_spelling(cohorts)
     return fuse(
-        [None if c is None else describer.to_grade(c, s) for c, s in zip(matched, sources, strict=True)], sources
+        [None if c is None else extractor.to_grade(c, s) for c, s in zip(matched, sources, strict=True)], sources
     )
 
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 import pandas as pd
 
 from gleason.api.slide_preparing import annotation_notes, as_tiles
+from gleason.cohort.targets import with_classes
 from gleason.core.grades import LABELS, Task
-from gleason.study.dataset import Dataset
-from gleason.study.evaluation import hold_out
-from gleason.study.metrics import measure, resampling_units
-from gleason.study.results import Evaluation, summarise
-from gleason.study.slide_evaluation import Trial, hold_out_slides
-from gleason.study.targets import with_classes
-from gleason.study.tile_table import TILE_COLUMNS, from_slides
-from gleason.study.verdict import with_interval
+from gleason.evaluation.cross_validation import hold_out
+from gleason.evaluation.metrics import measure, resampling_units
+from gleason.evaluation.results import Evaluation, summarise
+from gleason.evaluation.slide_evaluation import Trial, hold_out_slides
+from gleason.evaluation.verdict import with_interval
+from gleason.model.dataset import Dataset
+from gleason.slides.tile_table import TILE_COLUMNS, from_slides
 
 
 def evaluate_slides(datasets: Sequence[Dataset], tests: Sequence[pd.DataFrame], trial: Trial) -> list[Evaluation]:

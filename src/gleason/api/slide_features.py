@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gleason.core.case import Case, Description
+from gleason.cohort.reading import cases, file_row, rows_attr
+from gleason.core.case import Case, FeatureRow
 from gleason.core.features import feature_columns
+from gleason.features.extraction import CRASH, extract_features, extraction_attrs, failure_message
+from gleason.features.modality import failure_row
 from gleason.histology.modality import HistologyModality
-from gleason.histology.slides.annotations import Annotation, label_tiles
-from gleason.histology.slides.layout import Layout
-from gleason.histology.slides.scan import SlideScan
-from gleason.histology.slides.scanning import scan_slides
+from gleason.histology.scan.annotations import Annotation, label_tiles
+from gleason.histology.scan.assembly import SlideScan
+from gleason.histology.scan.layout import Layout
+from gleason.histology.scan.scanning import scan_slides
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
-from gleason.study.cohort import cases, file_row, rows_attr
-from gleason.study.extraction import CRASH, extract_features, extraction_attrs, failure_message
-from gleason.study.modality import describe_failure
-from gleason.study.pattern_map import TileGrid
-from gleason.study.tile_table import ANNOTATED, PLACE, SLIDE, TILE_COLUMNS, grid_columns
+from gleason.slides.pattern_map import TileGrid
+from gleason.slides.tile_table import ANNOTATED, PLACE, SLIDE, TILE_COLUMNS, grid_columns
 
 
 def extract_with_slides(
@@ -38,7 +38,7 @@ def extract_with_slides(
         for position, (annotation, scan) in enumerate(zip(annotations_of(rows), scans, strict=True))
         if annotation and isinstance(scan, SlideScan)
     }
-    crashed = Description(status="failed", message=CRASH)
+    crashed = FeatureRow(status="failed", message=CRASH)
     labelled = dict(
         zip(tasks, run_each(annotate, tasks.values(), options, "Annotations", lambda _: crashed), strict=True)
     )
@@ -58,14 +58,14 @@ def extract_with_slides(
     return table
 
 
-def scans_of(rows: pd.DataFrame, modality: HistologyModality, options: RunOptions) -> Iterator[SlideScan | Description]:
+def scans_of(rows: pd.DataFrame, modality: HistologyModality, options: RunOptions) -> Iterator[SlideScan | FeatureRow]:
     """Each slide's scan, which has tiles; or else why it has none."""
     all_cases = cases(rows)
     for case, scan in zip(all_cases, scan_slides(all_cases, modality, options), strict=True):
-        if isinstance(scan, Description):
+        if isinstance(scan, FeatureRow):
             yield replace(scan, message=failure_message(rows, replace(case, mask=None), scan.message))
         else:
-            yield scan if scan.gradable else Description(status="not_gradable", message=scan.message)
+            yield scan if scan.gradable else FeatureRow(status="not_gradable", message=scan.message)
 
 
 def annotations_of(rows: pd.DataFrame) -> list[Annotation | None]:
@@ -76,11 +76,11 @@ def annotations_of(rows: pd.DataFrame) -> list[Annotation | None]:
     return [of(case, *texts) for case, texts in zip(cases(rows), cells, strict=True)]
 
 
-def annotate(task: tuple[Annotation, Layout, TileGrid]) -> tuple[np.ndarray, str] | Description:
+def annotate(task: tuple[Annotation, Layout, TileGrid]) -> tuple[np.ndarray, str] | FeatureRow:
     try:
         return label_tiles(*task)
     except Exception as error:
-        return describe_failure(error)
+        return failure_row(error)
 
 
 def tiles_of(row: pd.DataFrame, scan: SlideScan) -> pd.DataFrame:
@@ -91,9 +91,9 @@ def tiles_of(row: pd.DataFrame, scan: SlideScan) -> pd.DataFrame:
     return pd.concat([texts, pd.DataFrame(scan.features, texts.index, scan.names, copy=False)], axis=1)
 
 
-def _rows_of(row: pd.DataFrame, scan: SlideScan | Description, labelled: Any) -> pd.DataFrame:
+def _rows_of(row: pd.DataFrame, scan: SlideScan | FeatureRow, labelled: Any) -> pd.DataFrame:
     for outcome in (scan, labelled):
-        if isinstance(outcome, Description):
+        if isinstance(outcome, FeatureRow):
             return row.assign(**{SLIDE: row["case"]}, status=outcome.status, message=outcome.message)
     assert isinstance(scan, SlideScan)
     if labelled is None:

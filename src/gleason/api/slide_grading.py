@@ -11,24 +11,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gleason.api.describing import Describer
 from gleason.api.destinations import require_writable
-from gleason.api.modalities import modality_of
 from gleason.api.slide_features import annotate, annotations_of, scans_of, tiles_of
 from gleason.api.slide_showing import SUSPICIOUS, write_slide
-from gleason.core.case import Case, Description
+from gleason.cohort.reading import cases
+from gleason.core.case import Case, FeatureRow
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
 from gleason.core.scoring import ScoringRules
+from gleason.features.extractor import Extractor
+from gleason.features.modalities import modality_of
+from gleason.features.named_columns import with_encoded
 from gleason.histology.modality import HistologyModality
-from gleason.histology.slides.annotations import Annotation
-from gleason.histology.slides.scan import SlideScan
+from gleason.histology.scan.annotations import Annotation
+from gleason.histology.scan.assembly import SlideScan
+from gleason.model.grader import Grader, with_answers
 from gleason.run.outputs import write_table
-from gleason.study.cohort import cases
-from gleason.study.grader import Grader, with_answers
-from gleason.study.named_columns import with_encoded
-from gleason.study.pattern_map import Areas, TileGrid
-from gleason.study.slide_scores import (
+from gleason.slides.pattern_map import Areas, TileGrid
+from gleason.slides.scores import (
     ScoredSlide,
     agreement,
     limits_of,
@@ -37,7 +37,7 @@ from gleason.study.slide_scores import (
     score_slide,
     slide_rows,
 )
-from gleason.study.tile_table import SLIDE, TILE_COLUMNS, each_slide, from_slides, grid_of
+from gleason.slides.tile_table import SLIDE, TILE_COLUMNS, each_slide, from_slides, grid_of
 
 TILES, CORES, PATIENTS = "tiles.csv", "cores.csv", "patients.csv"
 PAGES = "slides"
@@ -53,7 +53,7 @@ class SlideGrading:
     """Grades slides one by one, so that only one is in memory, and gathers their tables."""
 
     grader: Grader
-    describer: Describer
+    extractor: Extractor
     rules: ScoringRules
     out: Path | None
     provenance: Mapping[str, str]
@@ -69,8 +69,8 @@ class SlideGrading:
             require_writable([self.out / name for name in (TILES, CORES, PATIENTS, f"{PAGES}/page")], inputs)
         predictions, features = self._grade_slides(cohort, slides), cohort[~slides]
         if len(features):
-            describer = replace(self.describer, treat_as="tile")
-            features = describer.to_grade(features, self.grader.sources[0]).set_axis(features.index)
+            extractor = replace(self.extractor, treat_as="tile")
+            features = extractor.to_grade(features, self.grader.sources[0]).set_axis(features.index)
             of_tiles = self.grader.predict(features.drop(columns=TILE_COLUMNS) if SLIDE in features else features)
             predictions = _blanked(pd.concat([of_tiles, predictions]).sort_index())
         predictions.attrs = cohort.attrs | {"parts": []}
@@ -87,7 +87,7 @@ class SlideGrading:
                 raise
             return rows.assign(status="failed", message=str(refusal), predicted="", plausible="")
         if extracted:
-            self._grade_tables(self.describer.to_grade(cohort[slides], self.grader.sources[0]))
+            self._grade_tables(self.extractor.to_grade(cohort[slides], self.grader.sources[0]))
         else:
             self._grade_files(rows)
         answers = pd.DataFrame.from_dict(self._answers, orient="index")
@@ -124,13 +124,13 @@ class SlideGrading:
 
     def _grade_files(self, rows: pd.DataFrame) -> None:
         source = self.grader.sources[0]
-        modality = modality_of(source.recipe, self.describer.own_groups)
+        modality = modality_of(source.recipe, self.extractor.own_groups)
         assert isinstance(modality, HistologyModality)
         with_encoded(rows, source.named)
         names = dict(zip(rows.index, _short_names(cases(rows)), strict=True))
-        scans: Iterator = scans_of(rows, modality, self.describer.options)
+        scans: Iterator = scans_of(rows, modality, self.extractor.options)
         for index, annotation, scan in zip(rows.index, annotations_of(rows), scans, strict=True):
-            if isinstance(scan, Description):
+            if isinstance(scan, FeatureRow):
                 self._answers[index] = {"status": scan.status, "message": scan.message}
                 continue
             if lacking := set(source.extracted) - set(scan.names):
@@ -163,7 +163,7 @@ class SlideGrading:
         tiles.insert(3, "side_px", round(scan.layout.tile_px * scan.layout.step))
         if annotation:
             labelled = annotate((annotation, scan.layout, scan.grid))
-            if isinstance(labelled, Description):
+            if isinstance(labelled, FeatureRow):
                 answer["message"] = "; ".join(filter(None, [answer["message"], f"not compared: {labelled.message}"]))
             else:
                 tiles["annotated"] = labelled[0]

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import pandas as pd
 
+from gleason.cohort.targets import with_classes
 from gleason.core.grades import BENIGN, CANCER, PATTERNS, Task
 from gleason.core.scoring import ScoringRules, highest_label, score_areas
-from gleason.study.dataset import Dataset
-from gleason.study.slide_scores import limits_of
-from gleason.study.splits import Split
-from gleason.study.targets import with_classes
-from gleason.study.tile_table import ANNOTATED, SLIDE, TILE_COLUMNS, each_slide, from_slides, labelled_tiles
-from gleason.study.weak_labels import patterns_of
+from gleason.evaluation.splits import Split
+from gleason.model.dataset import Dataset
+from gleason.slides.scores import limits_of
+from gleason.slides.tile_table import ANNOTATED, SLIDE, TILE_COLUMNS, each_slide, from_slides, labelled_tiles
+from gleason.slides.weak_labels import patterns_of
 
 
 def with_own_labels(cohort: pd.DataFrame, task: Task, classes: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
@@ -62,7 +62,7 @@ def slide_notes(dataset: Dataset, classes: Sequence[str]) -> list[str]:
 
 def annotation_notes(table: pd.DataFrame) -> list[str]:
     """Where annotations teach less than their author may think."""
-    from gleason.histology.slides.annotations import NO_CANCER_MARKED, PASSED_OVER
+    from gleason.histology.scan.annotations import NO_CANCER_MARKED, PASSED_OVER
 
     slides, notes = table[from_slides(table)].drop_duplicates("case"), []
     remarks = slides.set_index("case")["message"].str.split("; ").explode()

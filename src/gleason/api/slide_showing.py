@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gleason.api.drawing import recipes_text
+from gleason.cohort.reading import cases
 from gleason.core.case import Case, Picture
 from gleason.core.errors import InputError
 from gleason.core.scoring import ScoringRules
-from gleason.histology.slides.block import as_jpeg
-from gleason.histology.slides.opening import open_slide
-from gleason.histology.slides.scan import SlideScan
-from gleason.report.qupath import as_geojson
-from gleason.report.slide_page import write_slide_page
+from gleason.histology.io.opening import open_slide
+from gleason.histology.scan.assembly import SlideScan
+from gleason.histology.scan.block import as_jpeg
+from gleason.model.grader import Grader
+from gleason.report.pictures import recipes_text
 from gleason.report.slide_view import SlideView, TellingTile
+from gleason.report.writers.qupath import as_geojson
+from gleason.report.writers.slide_page import write_slide_page
 from gleason.run.outputs import write_text
-from gleason.study.cohort import cases
-from gleason.study.grader import Grader
-from gleason.study.slide_scores import ScoredSlide
-from gleason.study.tile_table import quarters_of
+from gleason.slides.scores import ScoredSlide
+from gleason.slides.tile_table import quarters_of
 
 TELLING_TILES = 8
 MAX_TELLING_PX = 2048

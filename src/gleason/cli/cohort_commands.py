@@ -38,7 +38,7 @@ def check(
     test
         An external cohort, which must share no patient and no image with the first.
     """
-    from gleason.study.problems import listing
+    from gleason.cohort.problems import listing
 
     shared = arguments(columns, images, running)
     del shared["cache"]  # no feature is computed

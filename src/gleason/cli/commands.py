@@ -182,7 +182,7 @@ def recipe(name: str | None = None, /) -> None:
     name
         The recipe to print.
     """
-    from gleason.study.recipe import built_in_recipes, read_recipe
+    from gleason.features.recipe import built_in_recipes, read_recipe
 
     if name is None:
         print("\n".join(f"{each}\n    {read_recipe(each).description.strip()}" for each in built_in_recipes()))

@@ -7,6 +7,8 @@ from typing import Literal
 
 import numpy as np
 
+from gleason.core.reasons import Reason
+
 Status = Literal["ok", "not_gradable", "failed"]
 
 
@@ -27,7 +29,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Description:
+class FeatureRow:
     """One row of a feature table. `names` are `<group>__<name>`; an undefined value is NaN.
 
     A case that falls into several rows tells them apart in `part`, as {column: text}: {"roi": "2"}.
@@ -38,6 +40,7 @@ class Description:
     status: Status = "ok"
     message: str = ""
     part: Mapping[str, str] = field(default_factory=dict)
+    reason: Reason = Reason.OTHER  # why it is not `ok`
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ Task = Literal["grade", "significant", "cancer"]
 
 BENIGN = "benign"
 CANCER = "cancer"
+SET_SEPARATOR = "|"  # between the labels of a conformal prediction set
 INSIGNIFICANT, SIGNIFICANT = "insignificant", "significant"
 PATTERNS = tuple(f"G{pattern}" for pattern in range(1, 6))
 GROUPS = tuple(f"GG{group}" for group in range(1, 6))

@@ -35,10 +35,26 @@ class Settings(BaseModel):
         try:
             return cls.model_validate({} if given is None else given)
         except ValidationError as error:
-            raise InputError(f"{where}: {'; '.join(map(_describe, error.errors()))}") from None
+            raise InputError(f"{where}: {'; '.join(map(_explained, error.errors()))}") from None
 
 
-def _describe(problem: Any) -> str:
+class Measuring(Settings):
+    """The settings of a feature group. Its `edition` rises whenever the same settings would give other values."""
+
+    edition: int = 1
+
+    @field_validator("edition")
+    @classmethod
+    def _is_todays(cls, edition: int) -> int:
+        if edition != (todays := cls.model_fields["edition"].default):
+            raise ValueError(
+                f"these features were measured by edition {edition} of the group, and this gleason measures by "
+                f"edition {todays}, which gives other values. Extract and train again, or use the gleason that did."
+            )
+        return edition
+
+
+def _explained(problem: Any) -> str:
     place = ".".join(map(str, problem["loc"]))
     if problem["type"] == "value_error":
         text = str(problem["ctx"]["error"])

@@ -11,17 +11,18 @@ from typing import Literal, Self, get_args
 import numpy as np
 from pydantic import Field, model_validator
 
-from gleason.core.case import Case, Description, Picture
+from gleason.core.case import Case, FeatureRow, Picture
 from gleason.core.errors import InputError, NotGradable
 from gleason.core.features import feature_column
+from gleason.core.reasons import Reason
 from gleason.core.settings import Settings, build
-from gleason.histology.catalogue import GROUPS
-from gleason.histology.gradable import Reason, require_gradable
-from gleason.histology.group import FeatureGroup, Tile
-from gleason.histology.images import Header, read_header, read_rgb
+from gleason.features.modality import CustomGroups, Modality, custom_features, failure_row
+from gleason.features.recipe import Recipe
+from gleason.histology.features.catalogue import GROUPS
+from gleason.histology.features.group import FeatureGroup, Tile
+from gleason.histology.io.images import Header, read_header, read_rgb
+from gleason.histology.quality import require_gradable
 from gleason.histology.scale import thumbnail, to_scale, upsampling_note, zoom_between
-from gleason.study.modality import Modality, OwnGroups, describe_failure
-from gleason.study.recipe import Recipe
 
 MIN_TILE_PX = 32
 MAX_TILE_PX = 4096  # a tile may have any shape of at most this area
@@ -48,7 +49,7 @@ class HistologyInput(Settings):
 
 
 class HistologyModality(Modality):
-    def __init__(self, recipe: Recipe, own_groups: OwnGroups | None = None) -> None:
+    def __init__(self, recipe: Recipe, own_groups: CustomGroups | None = None) -> None:
         super().__init__(recipe, own_groups)
         where = f"recipe {recipe.name}"
         self.input = HistologyInput.parse(recipe.input, f"{where}, input")
@@ -64,7 +65,7 @@ class HistologyModality(Modality):
             self._require_no_need_of_scale("it says `in_pixels`")
         self.names = tuple(feature_column(name, each) for name, group in self.groups.items() for each in group.names())
 
-    def settle(self, cases: Sequence[Case]) -> Recipe:
+    def resolve(self, cases: Sequence[Case]) -> Recipe:
         pinned = {name: self.recipe.features[name] | group.pinned() for name, group in self.groups.items()}
         recipe = self.recipe.model_copy(update={"features": pinned})
         mpp, in_pixels = self.input.mpp, self.input.in_pixels
@@ -108,12 +109,12 @@ class HistologyModality(Modality):
             )
         return to_scale(read_rgb(case.image), header.mpp, self.input.mpp, name)
 
-    def describe(self, cases: Sequence[Case]) -> list[list[Description]]:
-        return [[row] for row in self._describe_in_batches([partial(self.read_tile, case) for case in cases])]
+    def extract(self, cases: Sequence[Case]) -> list[list[FeatureRow]]:
+        return [[row] for row in self._extract_in_batches([partial(self.read_tile, case) for case in cases])]
 
-    def describe_tiles(self, tiles: Sequence[Tile]) -> list[Description]:
+    def extract_tiles(self, tiles: Sequence[Tile]) -> list[FeatureRow]:
         """A row for each tile, which is already at the recipe's scale. A bad tile gets a row that says so."""
-        return self._describe_in_batches([partial(_as_given, tile) for tile in tiles])
+        return self._extract_in_batches([partial(_as_given, tile) for tile in tiles])
 
     def draw(self, case: Case, part: Mapping[str, str]) -> list[Picture]:
         tile = self.read_tile(case)
@@ -134,12 +135,13 @@ class HistologyModality(Modality):
         rows, columns = tile.rgb.shape[:2]
         if min(rows, columns) < MIN_TILE_PX:
             raise NotGradable(
-                f"too small: {columns} × {rows} pixels at the recipe's scale, and the least is {MIN_TILE_PX} a side"
+                f"too small: {columns} × {rows} pixels at the recipe's scale, and the least is {MIN_TILE_PX} a side",
+                Reason.TOO_SMALL,
             )
-        require_gradable(tile, [Reason[check.upper()] for check in self.input.screen])
+        require_gradable(tile, [Reason(check) for check in self.input.screen])
 
-    def _describe_in_batches(self, sources: Sequence[Callable[[], Tile]]) -> list[Description]:
-        rows: dict[int, Description] = {}
+    def _extract_in_batches(self, sources: Sequence[Callable[[], Tile]]) -> list[FeatureRow]:
+        rows: dict[int, FeatureRow] = {}
         batch: dict[int, Tile] = {}
         for index, source in enumerate(sources):
             try:
@@ -147,30 +149,28 @@ class HistologyModality(Modality):
                 self._screen(tile)
                 batch[index] = tile
             except Exception as error:
-                rows[index] = describe_failure(error)
+                rows[index] = failure_row(error)
             if batch and (index == len(sources) - 1 or sum(t.rgb.size for t in batch.values()) >= 3 * BATCH_PIXELS):
                 rows.update(zip(batch, self._measure(list(batch.values())), strict=True))
                 batch = {}
         return [rows[index] for index in range(len(sources))]
 
-    def _measure(self, tiles: list[Tile]) -> list[Description]:
+    def _measure(self, tiles: list[Tile]) -> list[FeatureRow]:
         try:
             measured = [group.measure_all(tiles) for group in self.groups.values()]
             return [self._row(tile, values) for tile, *values in zip(tiles, *measured, strict=True)]
         except Exception as error:
             if len(tiles) == 1:
-                return [describe_failure(error)]
+                return [failure_row(error)]
             return [row for tile in tiles for row in self._measure([tile])]  # so that a bad tile fails alone
 
-    def _row(self, tile: Tile, values: list[np.ndarray]) -> Description:
+    def _row(self, tile: Tile, values: list[np.ndarray]) -> FeatureRow:
         names = self.names
         for group, measure in self.own_groups.items():
-            own = measure(tile.rgb.copy(), tile.mpp)
-            if not isinstance(own, Mapping):
-                raise InputError(f"the feature group '{group}' must return {{name: number}}, not {type(own).__name__}.")
-            names += tuple(feature_column(group, name) for name in own)
-            values.append(np.array(list(own.values()), dtype=float))
-        return Description(names, np.concatenate(values, dtype=float), message=upsampling_note(tile.upsampled))
+            custom = custom_features(group, measure(tile.rgb.copy(), tile.mpp))
+            names += tuple(custom)
+            values.append(np.array(list(custom.values())))
+        return FeatureRow(names, np.concatenate(values, dtype=float), message=upsampling_note(tile.upsampled))
 
 
 def header_of(case: Case) -> Header:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from gleason.core.errors import InputError
-from gleason.histology.group import Tile
+from gleason.core.reasons import Reason
+from gleason.histology.features.group import Tile
 
 MAX_UPSAMPLING = 2.5
 NOTED_UPSAMPLING = 1.05  # less is the ordinary difference between two scanners at one magnification
@@ -16,7 +17,8 @@ def zoom_between(mpp: float | None, model_mpp: float | None, name: str) -> float
     if mpp is None:
         raise InputError(
             f"{name} does not state its scale, and features are measured at {model_mpp:g} µm per pixel. "
-            "Give its micrometres per pixel in an `mpp` column or with --mpp."
+            "Give its micrometres per pixel in an `mpp` column or with --mpp.",
+            Reason.NO_SCALE,
         )
     zoom = mpp / model_mpp
     if zoom > MAX_UPSAMPLING * (1 + 1e-9):

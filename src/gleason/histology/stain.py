@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gleason.histology.gradable import ink_marks, tissue_mask
-from gleason.histology.group import Tile
+from gleason.histology.features.group import Tile
+from gleason.histology.quality import ink_marks, tissue_mask
 from gleason.histology.scale import zoomed
 
 USUAL_WHITE = 238

@@ -1,24 +1,24 @@
 """The learners and selectors that a recipe can name."""
 
 LEARNERS = {
-    "logistic": "gleason.learn.logistic:Logistic",
-    "rank-logistic": "gleason.learn.rank_logistic:RankLogistic",
-    "additive-logistic": "gleason.learn.additive:AdditiveLogistic",
-    "mkl": "gleason.learn.mkl:MKL",
-    "average-kernel": "gleason.learn.mkl:AverageKernel",
-    "product-kernel": "gleason.learn.mkl:ProductKernel",
-    "polynomial-kernel": "gleason.learn.mkl:PolynomialKernel",
-    "gaussian-kernel": "gleason.learn.mkl:GaussianKernel",
-    "svm": "gleason.learn.svm:SVM",
-    "gaussian-process": "gleason.learn.gaussian_process:GaussianProcess",
-    "forest": "gleason.learn.forest:Forest",
-    "c45": "gleason.learn.c45:C45",
-    "annealed-knn": "gleason.learn.neighbours:AnnealedNeighbours",
-    "blend": "gleason.learn.blend:Blend",
+    "logistic": "gleason.learn.learners.logistic:Logistic",
+    "rank-logistic": "gleason.learn.learners.rank_logistic:RankLogistic",
+    "additive-logistic": "gleason.learn.learners.additive:AdditiveLogistic",
+    "mkl": "gleason.learn.learners.mkl:MKL",
+    "average-kernel": "gleason.learn.learners.mkl:AverageKernel",
+    "product-kernel": "gleason.learn.learners.mkl:ProductKernel",
+    "polynomial-kernel": "gleason.learn.learners.mkl:PolynomialKernel",
+    "gaussian-kernel": "gleason.learn.learners.mkl:GaussianKernel",
+    "svm": "gleason.learn.learners.svm:SVM",
+    "gaussian-process": "gleason.learn.learners.gaussian_process:GaussianProcess",
+    "forest": "gleason.learn.learners.forest:Forest",
+    "c45": "gleason.learn.learners.c45:C45",
+    "annealed-knn": "gleason.learn.learners.neighbours:AnnealedNeighbours",
+    "blend": "gleason.learn.learners.blend:Blend",
 }
 
 SELECTORS = {
-    "rank-tests": "gleason.learn.rank_tests:RankTests",
-    "uncorrelated": "gleason.learn.uncorrelated:Uncorrelated",
-    "stable": "gleason.learn.stability:Stable",
+    "rank-tests": "gleason.learn.selection.rank_tests:RankTests",
+    "uncorrelated": "gleason.learn.selection.uncorrelated:Uncorrelated",
+    "stable": "gleason.learn.selection.stability:Stable",
 }

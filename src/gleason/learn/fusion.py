@@ -11,17 +11,17 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from gleason.learn.base import Sample
-from gleason.learn.pipeline import Classifier, Prediction
-from gleason.learn.plausible import plausible_sets, plausible_threshold
+from gleason.learn.pipeline import Classifier, OutOfFold, Prediction
 from gleason.learn.stored import Stored, require
+from gleason.learn.uncertainty.conformal import conformal_sets, conformal_threshold
 
 SMALLEST_PROBABILITY = 1e-3  # no single source may rule a class out
 
-Fit = Callable[[Sample], tuple[Classifier, np.ndarray]]
+Fit = Callable[[Sample], tuple[Classifier, OutOfFold]]
 
 
 @dataclass(frozen=True)
-class Witness(Stored):
+class SourceClassifier(Stored, tag="source-classifier"):
     """One source's classifier, which knows only the classes that its patients had."""
 
     classifier: Classifier
@@ -36,37 +36,37 @@ class Witness(Stored):
 
 
 @dataclass(frozen=True)
-class FusedClassifier(Stored):
-    witnesses: dict[str, Witness]
+class FusedClassifier(Stored, tag="fused-classifier"):
+    sources: dict[str, SourceClassifier]
     weights: np.ndarray
     prior: np.ndarray
-    plausible_above: float
+    conformal_cutoff: float
     notes: tuple[str, ...]
 
     def __post_init__(self) -> None:
-        require(len(self.weights) == len(self.witnesses), "the fusion's weights do not fit its sources")
-        for witness in self.witnesses.values():
-            inside = (witness.known >= 0) & (witness.known < len(self.prior))
-            require(inside.all() and (witness.columns >= 0).all(), "a fused source names what does not exist")
+        require(len(self.weights) == len(self.sources), "the fusion's weights do not fit its sources")
+        for source in self.sources.values():
+            inside = (source.known >= 0) & (source.known < len(self.prior))
+            require(inside.all() and (source.columns >= 0).all(), "a fused source names what does not exist")
 
     def predict(self, values: np.ndarray) -> Prediction:
         logits = np.tile(np.log(self.prior), (len(values), 1))
         unfamiliarity = np.full(len(values), np.nan)
-        for witness, weight in zip(self.witnesses.values(), self.weights, strict=True):
-            if (present := _present(values[:, witness.columns])).any():
-                own = witness.classifier.predict(values[np.ix_(present, witness.columns)])
-                logits += weight * witness.evidence(own.probabilities, present, len(self.prior))
+        for source, weight in zip(self.sources.values(), self.weights, strict=True):
+            if (present := _present(values[:, source.columns])).any():
+                own = source.classifier.predict(values[np.ix_(present, source.columns)])
+                logits += weight * source.evidence(own.probabilities, present, len(self.prior))
                 unfamiliarity[present] = np.fmax(unfamiliarity[present], own.unfamiliarity)
         probabilities = softmax(logits, axis=1)
-        plausible = plausible_sets(probabilities, self.plausible_above)
+        plausible = conformal_sets(probabilities, self.conformal_cutoff)
         return Prediction(probabilities, probabilities.argmax(axis=1), plausible, logits, unfamiliarity)
 
 
-def fit_fused(sample: Sample, fits: Sequence[Fit], coverage: float) -> tuple[FusedClassifier, np.ndarray]:
+def fit_fused(sample: Sample, fits: Sequence[Fit], coverage: float) -> tuple[FusedClassifier, OutOfFold]:
     """Fit each feature group of `sample` with its own of `fits`; weigh them on their out-of-fold probabilities."""
     from scipy.optimize import minimize
 
-    witnesses, evidence, notes = {}, [], []
+    sources, evidence, notes = {}, [], []
     for (name, columns), fit in zip(sample.groups.items(), fits, strict=True):
         present = _present(sample.values[:, columns])
         known, labels = np.unique(sample.labels[present], return_inverse=True)
@@ -74,10 +74,10 @@ def fit_fused(sample: Sample, fits: Sequence[Fit], coverage: float) -> tuple[Fus
             notes.append(f"The source '{name}' was left out: its patients hold fewer than two classes.")
             continue
         classifier, out_of_fold = fit(replace(sample.rows(present).columns(columns), labels=labels))
-        witnesses[name] = Witness(classifier, columns, known, np.bincount(labels) / len(labels))
-        evidence.append(witnesses[name].evidence(out_of_fold, present, sample.n_classes))
+        sources[name] = SourceClassifier(classifier, columns, known, np.bincount(labels) / len(labels))
+        evidence.append(sources[name].evidence(out_of_fold.probabilities, present, sample.n_classes))
         notes += classifier.notes
-    require(witnesses, "no cohort holds patients of two classes, so there is nothing to fuse.")
+    require(sources, "no cohort holds patients of two classes, so there is nothing to fuse.")
 
     prior, stacked = np.bincount(sample.labels) / len(sample.labels), np.stack(evidence, axis=2)
     truth = np.eye(sample.n_classes)[sample.labels]
@@ -88,10 +88,10 @@ def fit_fused(sample: Sample, fits: Sequence[Fit], coverage: float) -> tuple[Fus
         value = -(truth * logs).sum() + ((weights - 1) ** 2).sum()
         return value, np.einsum("rc,rcs->s", np.exp(logs) - truth, stacked) + 2 * (weights - 1)
 
-    weights = minimize(loss, np.ones(len(witnesses)), jac=True, bounds=[(0, None)] * len(witnesses)).x
-    out_of_fold = softmax(np.log(prior) + stacked @ weights, axis=1)
-    threshold = plausible_threshold(out_of_fold, sample.labels, coverage)
-    return FusedClassifier(witnesses, weights, prior, threshold, tuple(notes)), out_of_fold
+    weights = minimize(loss, np.ones(len(sources)), jac=True, bounds=[(0, None)] * len(sources)).x
+    fused = softmax(np.log(prior) + stacked @ weights, axis=1)
+    threshold = conformal_threshold(fused, sample.labels, coverage)
+    return FusedClassifier(sources, weights, prior, threshold, tuple(notes)), OutOfFold(fused, sample, fused)
 
 
 def _present(values: np.ndarray) -> np.ndarray:

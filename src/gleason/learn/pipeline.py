@@ -9,13 +9,13 @@ from pydantic import Field
 
 from gleason.core.settings import Settings
 from gleason.learn.base import Learner, Sample, Scorer, Selector
-from gleason.learn.calibration import CALIBRATORS, SigmoidCalibrator, TemperatureCalibrator
-from gleason.learn.doubt import Doubt
 from gleason.learn.folds import assign_folds
-from gleason.learn.plausible import plausible_sets, plausible_threshold
-from gleason.learn.stability import stable_first
+from gleason.learn.selection.stability import stable_first
 from gleason.learn.stored import Stored, require
-from gleason.learn.unfamiliarity import Cloud, familiar_distance
+from gleason.learn.uncertainty.calibration import CALIBRATORS, SigmoidCalibrator, TemperatureCalibrator
+from gleason.learn.uncertainty.conformal import conformal_sets, conformal_threshold
+from gleason.learn.uncertainty.out_of_distribution import Gaussian, familiar_distance
+from gleason.learn.uncertainty.shrinkage import Shrinkage
 
 PATIENT_POWERS = {"rows": 0.0, "root": 0.5, "patients": 1.0}  # a row weighs (its patient's rows) ** -power
 MAX_BALANCING = 4  # a rare class's rows weigh at most this many times those of a class of average size
@@ -33,7 +33,7 @@ class Fitting(Settings):
 
 
 @dataclass(frozen=True)
-class Inputs(Stored):
+class Inputs(Stored, tag="inputs"):
     """The selected columns, with training medians in place of missing values."""
 
     medians: np.ndarray
@@ -43,6 +43,11 @@ class Inputs(Stored):
         require(self.medians.ndim == self.selected.ndim == 1, "the selection of features is inconsistent")
         inside = (self.selected >= 0) & (self.selected < len(self.medians))
         require(self.selected.dtype.kind == "i" and inside.all(), "a selected feature does not exist")
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> "Inputs":
+        medians = [np.median(c[np.isfinite(c)]) if np.isfinite(c).any() else 0.0 for c in values.T]
+        return cls(np.array(medians), np.arange(len(medians)))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         values = values[:, self.selected]
@@ -59,60 +64,95 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class Classifier(Stored):
+class Classifier(Stored, tag="classifier"):
     inputs: Inputs
     scorer: Scorer
     calibrate: SigmoidCalibrator | TemperatureCalibrator
-    cloud: Cloud
+    gaussian: Gaussian
     familiar_distance: float
-    doubt: Doubt | None
-    plausible_above: float
+    shrinkage: Shrinkage | None
+    conformal_cutoff: float
     tuned: float
     notes: tuple[str, ...]
 
     def __post_init__(self) -> None:
-        require(self.cloud.axes.shape[1] == len(self.inputs.selected), "unfamiliarity is measured on other features")
+        require(self.gaussian.axes.shape[1] == len(self.inputs.selected), "unfamiliarity is measured on other features")
         require(self.familiar_distance > 0, "the measure of unfamiliarity is inconsistent")
-        require(0 <= self.plausible_above <= 1, "the threshold of plausible grades is no probability")
+        require(0 <= self.conformal_cutoff <= 1, "the threshold of plausible grades is no probability")
 
     def predict(self, values: np.ndarray) -> Prediction:
         values = self.inputs(values)
         scores = self.scorer.scores(values)
-        unfamiliarity = self.cloud.distances(values) / self.familiar_distance
+        unfamiliarity = self.gaussian.distances(values) / self.familiar_distance
         probabilities, trust = self.calibrate(scores), np.ones((1, 1))
-        if self.doubt:
-            probabilities, trust = self.doubt(probabilities, unfamiliarity), self.doubt.trust(unfamiliarity)
-        plausible = plausible_sets(probabilities, self.plausible_above * trust)
+        if self.shrinkage:
+            probabilities, trust = self.shrinkage(probabilities, unfamiliarity), self.shrinkage.trust(unfamiliarity)
+        plausible = conformal_sets(probabilities, self.conformal_cutoff * trust)
         return Prediction(probabilities, probabilities.argmax(axis=1), plausible, scores, unfamiliarity)
 
 
+class Supervision:
+    """Where labels come from. Here every row has one that a person gave; a slide learner may have to infer them."""
+
+    def to_fit(self, sample: Sample, rows: np.ndarray) -> Sample:
+        """These rows, with labels that owe nothing to the others."""
+        return sample if rows.all() else sample.rows(rows)
+
+    def to_judge(
+        self, sample: Sample, scores: np.ndarray, distances: np.ndarray
+    ) -> tuple[Sample, np.ndarray, np.ndarray]:
+        """Labels that people gave, with the out-of-fold scores and distances that answer for them."""
+        return sample, scores, distances
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """What fits without a row's patient said of it. The classifier was tuned and calibrated on these."""
+
+    probabilities: np.ndarray  # of every training row
+    judged: Sample  # see `Supervision.to_judge`
+    of_judged: np.ndarray  # their probabilities
+
+
 def fit_classifier(
-    sample: Sample, selectors: Sequence[Selector], learner: Learner, fitting: Fitting, seed: int
-) -> tuple[Classifier, np.ndarray]:
-    """The classifier, and the out-of-fold probabilities of `sample` on which it was tuned and calibrated."""
+    sample: Sample,
+    selectors: Sequence[Selector],
+    learner: Learner,
+    fitting: Fitting,
+    seed: int,
+    supervision: Supervision | None = None,
+) -> tuple[Classifier, OutOfFold]:
+    supervision = supervision or Supervision()
     selectors = stable_first(selectors, sample.names)
     learner = learner.for_rows(len(sample.labels))
     candidates = learner.candidates()
-    scores, distances = _out_of_fold(sample, selectors, learner, fitting, seed)
-
-    calibrators = [CALIBRATORS[fitting.calibration].fit(each, sample) for each in scores]
-    truth = np.eye(sample.n_classes)[sample.labels]
+    all_scores, all_distances = _out_of_fold(sample, selectors, learner, fitting, seed, supervision)
+    judged, scores, distances = supervision.to_judge(sample, all_scores, all_distances)
+    calibrators = [CALIBRATORS[fitting.calibration].fit(each, judged) for each in scores]
+    truth = np.eye(sample.n_classes)[judged.labels]
     briers = [((calibrate(each) - truth) ** 2).sum() for calibrate, each in zip(calibrators, scores, strict=True)]
     best = int(np.argmin(briers))
-    familiar = familiar_distance(distances)
-    out_of_fold = calibrators[best](scores[best])
-    doubt = Doubt.fit(out_of_fold, distances / familiar, sample) if fitting.doubt else None
-    if doubt:
-        out_of_fold = doubt(out_of_fold, distances / familiar)
-    threshold = plausible_threshold(out_of_fold, sample.labels, fitting.coverage)
 
-    tuned = candidates[best]
-    inputs, (scorer,), cloud, notes = _fit(sample, selectors, learner, fitting, [tuned], seed)
-    return Classifier(inputs, scorer, calibrators[best], cloud, familiar, doubt, threshold, tuned, notes), out_of_fold
+    familiar, tuned, calibrate = familiar_distance(all_distances), candidates[best], calibrators[best]
+    of_all, of_judged = calibrate(all_scores[best]), calibrate(scores[best])
+    shrinkage = Shrinkage.fit(of_judged, distances / familiar, judged) if fitting.doubt else None
+    if shrinkage:
+        of_all, of_judged = shrinkage(of_all, all_distances / familiar), shrinkage(of_judged, distances / familiar)
+    cutoff = conformal_threshold(of_judged, judged.labels, fitting.coverage)
+
+    whole = supervision.to_fit(sample, np.ones(len(sample.labels), bool))
+    inputs, (scorer,), gaussian, notes = _fit(whole, selectors, learner, fitting, [tuned], seed)
+    classifier = Classifier(inputs, scorer, calibrate, gaussian, familiar, shrinkage, cutoff, tuned, notes)
+    return classifier, OutOfFold(of_all, judged, of_judged)
 
 
 def _out_of_fold(
-    sample: Sample, selectors: Sequence[Selector], learner: Learner, fitting: Fitting, seed: int
+    sample: Sample,
+    selectors: Sequence[Selector],
+    learner: Learner,
+    fitting: Fitting,
+    seed: int,
+    supervision: Supervision,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Scores (candidates, rows, classes) and distances, each from a fit without the row's patient, or else NaN."""
     candidates = learner.candidates()
@@ -121,12 +161,13 @@ def _out_of_fold(
     folds = assign_folds(sample.labels, sample.patients, fitting.inner_folds, seed)
     for fold in np.unique(folds):
         held = folds == fold
-        known, labels = np.unique(sample.labels[~held], return_inverse=True)
+        part = supervision.to_fit(sample, ~held)
+        known, labels = np.unique(part.labels, return_inverse=True)
         if len(known) > 1:
-            part = replace(sample.rows(~held), labels=labels)
-            inputs, scorers, cloud, _ = _fit(part, selectors, learner, fitting, candidates, seed)
+            part = replace(part, labels=labels)
+            inputs, scorers, gaussian, _ = _fit(part, selectors, learner, fitting, candidates, seed)
             values = inputs(sample.values[held])
-            distances[held] = cloud.distances(values)
+            distances[held] = gaussian.distances(values)
             for candidate_scores, scorer in zip(scores, scorers, strict=True):
                 candidate_scores[np.ix_(held, known)] = scorer.scores(values)
     return scores, distances
@@ -139,17 +180,17 @@ def _fit(
     fitting: Fitting,
     candidates: Sequence[float],
     seed: int,
-) -> tuple[Inputs, Sequence[Scorer], Cloud, tuple[str, ...]]:
-    medians = np.array([np.median(c[np.isfinite(c)]) if np.isfinite(c).any() else 0.0 for c in sample.values.T])
-    selected = np.arange(len(medians))
-    sample = replace(sample, values=Inputs(medians, selected)(sample.values), weights=_weights(sample, fitting))
+) -> tuple[Inputs, Sequence[Scorer], Gaussian, tuple[str, ...]]:
+    impute = Inputs.fit(sample.values)
+    selected = impute.selected
+    sample = replace(sample, values=impute(sample.values), weights=_weights(sample, fitting))
     notes = []
     for selector in selectors:
         kept, note = selector.select(sample, seed)
         sample, selected = sample.columns(kept), selected[kept]
         notes.append(note)
-    scorers, cloud = learner.fit(sample, candidates, seed), Cloud.fit(sample.values, seed)
-    return Inputs(medians, selected), scorers, cloud, tuple(filter(None, notes))
+    scorers, gaussian = learner.fit(sample, candidates, seed), Gaussian.fit(sample.values, seed)
+    return Inputs(impute.medians, selected), scorers, gaussian, tuple(filter(None, notes))
 
 
 def _weights(sample: Sample, fitting: Fitting) -> np.ndarray:

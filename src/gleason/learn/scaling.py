@@ -9,7 +9,7 @@ from gleason.learn.stored import Stored, require
 
 
 @dataclass(frozen=True)
-class Standardiser(Stored):
+class Standardiser(Stored, tag="standardiser"):
     mean: np.ndarray
     spread: np.ndarray
 

@@ -4,7 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from gleason.core.errors import InputError
-from gleason.mri.volume import Volume
+from gleason.mri.geometry.volume import Volume
 
 _SAMPLE_MM = 4.0  # the field is smooth, so it is fitted on a coarse copy
 _ITERATIONS = [30, 30, 30]

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from gleason.core.errors import InputError
-from gleason.mri.alignment import Outline, outline_of
-from gleason.mri.engine import features_within
-from gleason.mri.params import ParamsLike, read_params
-from gleason.mri.volume import Volume
-from gleason.mri.volume_files import read_volume
+from gleason.mri.features.engine import features_within
+from gleason.mri.features.params import ParamsLike, read_params
+from gleason.mri.geometry.alignment import Outline, outline_of
+from gleason.mri.geometry.volume import Volume
+from gleason.mri.io.volume_files import read_volume
 
 if TYPE_CHECKING:
     import SimpleITK as sitk
@@ -46,15 +46,15 @@ def _volume(source: Source, name: str) -> Volume:
         raise InputError(f"{name} is of type {type(source).__name__}. Give a path or a SimpleITK image.")
     if _is_plain(source):
         return read_volume(source)
-    from gleason.mri.dicom import read_image
+    from gleason.mri.io.dicom.series import read_image
 
     return read_image(Path(source))
 
 
 def _outline(mask: Source, image: Volume, label: float | str | None) -> Outline:
     if isinstance(mask, str | os.PathLike) and (isinstance(label, str) or not _is_plain(mask)):
-        from gleason.mri.region import refuse_other_frame
-        from gleason.mri.regions import pick, read_regions
+        from gleason.mri.io.masks import pick, read_regions
+        from gleason.mri.io.region import refuse_other_frame
 
         regions = read_regions(Path(mask), image)
         region = (

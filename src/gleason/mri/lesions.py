@@ -8,15 +8,15 @@ import numpy as np
 
 from gleason.core.case import Case
 from gleason.core.errors import InputError
-from gleason.mri import harmonising
-from gleason.mri.alignment import Outline, align, outline_on, reaches_outside, refuse_unplaced
+from gleason.mri import normalisation
 from gleason.mri.bias_field import without_bias
-from gleason.mri.dicom import frame_of_reference, read_image
-from gleason.mri.dicom_stacks import Choice
-from gleason.mri.region import Region, refuse_other_frame
-from gleason.mri.regions import MAX_REGIONS, pick, read_regions, roi_of
+from gleason.mri.geometry.alignment import Outline, align, indices_on, outline_on, reaches_outside, refuse_unplaced
+from gleason.mri.geometry.volume import Volume
+from gleason.mri.io.dicom.series import frame_of_reference, read_image
+from gleason.mri.io.dicom.stacks import Choice
+from gleason.mri.io.masks import MAX_REGIONS, pick, read_regions, roi_of
+from gleason.mri.io.region import Region, refuse_other_frame
 from gleason.mri.sequence import SequenceGroup, group_name
-from gleason.mri.volume import Volume
 
 
 @dataclass
@@ -87,23 +87,23 @@ class Lesions:
             refuse_other_frame(first.name, frame_of_reference(first), image)
         return region.draw(image) or region.on(image, check_frame=False)  # `on` explains an empty one
 
-    def harmonised(self, group: SequenceGroup, outline: Outline) -> tuple[Volume, Outline]:
+    def normalised(self, group: SequenceGroup, outline: Outline) -> tuple[Volume, Outline]:
         """The lesion's surroundings on the common scale, and the lesion in them."""
         image = self.image(group, corrected=True)
         if image.planar and "shape" in group.params.featureClass:
             raise InputError(
                 f"{image.name} is a 2D image. Give a 3D volume, or --params with `force2D: true` and `shape2D`."
             )
-        near, outline = harmonising.cut_out(image, outline, harmonising.surroundings(outline))
+        near, outline = normalisation.cut_out(image, outline, normalisation.surroundings(outline))
         if group.is_adc:
-            return harmonising.in_adc_units(near), outline
+            return normalisation.in_adc_units(near), outline
         if not group.reference:
-            return harmonising.standardised(near), outline
-        reference = carried(self.drawn(pick(self.regions, group.reference), group), image)
-        return harmonising.relative_to(near, image.array[reference.box][reference.inside]), outline
+            return normalisation.standardised(near), outline
+        reference = transferred(self.drawn(pick(self.regions, group.reference), group), image)
+        return normalisation.relative_to(near, image.array[reference.box][reference.inside]), outline
 
 
-def carried(outline: Outline, image: Volume) -> Outline:
+def transferred(outline: Outline, image: Volume) -> Outline:
     """The outline on the image's grid. One that holds no voxel's centre becomes the voxel that holds most of it."""
     try:
         return align(outline, image)
@@ -112,8 +112,7 @@ def carried(outline: Outline, image: Volume) -> Outline:
         if reaches_outside(outline, image):
             raise
     indices = np.argwhere(outline.inside) + [side.start for side in outline.box]
-    to_image = np.linalg.solve(image.affine, outline.grid.affine)[:3]
-    voxels, counts = np.unique(np.rint(indices @ to_image[:, :3].T + to_image[:, 3]), axis=0, return_counts=True)
+    voxels, counts = np.unique(np.rint(indices_on(image, outline.grid, indices)), axis=0, return_counts=True)
     inside = np.zeros(image.array.shape, bool)
     inside[tuple(voxels[counts.argmax()].astype(int).clip(0, np.array(inside.shape) - 1))] = True
     return outline_on(image, inside)
@@ -121,7 +120,7 @@ def carried(outline: Outline, image: Volume) -> Outline:
 
 def slices_of(outline: Outline) -> Iterator[tuple[int, Outline]]:
     """The part of the outline on each slice, with the slice's number, from 1."""
-    axis = harmonising.slice_axis(outline.grid)
+    axis = normalisation.slice_axis(outline.grid)
     for offset, index in enumerate(range(outline.box[axis].start, outline.box[axis].stop)):
         box = tuple(slice(index, index + 1) if each == axis else side for each, side in enumerate(outline.box))
         if part := Outline.around(outline.grid, box, outline.inside.take([offset], axis)):

@@ -1,4 +1,4 @@
-"""MRI as a modality: each lesion of a case is carried onto each sequence and measured there."""
+"""MRI as a modality: each lesion of a case is transferred to each sequence and measured there."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
@@ -6,22 +6,22 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gleason.core.case import Case, Description, Picture
+from gleason.core.case import Case, FeatureRow, Picture
 from gleason.core.errors import InputError
 from gleason.core.features import feature_column
 from gleason.core.settings import Settings
-from gleason.learn.stability import WOBBLE
-from gleason.mri.alignment import Outline, reaches_outside
-from gleason.mri.dicom import DicomVolume
-from gleason.mri.lesions import Lesions, carried, slices_of
-from gleason.mri.params import read_params
+from gleason.features.modality import CustomGroups, Modality, custom_features, failure_row
+from gleason.features.recipe import Recipe
+from gleason.learn.selection.stability import PERTURBATION
+from gleason.mri.features.params import read_params
+from gleason.mri.geometry.alignment import Outline, reaches_outside
+from gleason.mri.geometry.volume import Volume
+from gleason.mri.io.dicom.series import DicomVolume
+from gleason.mri.io.region import Region
+from gleason.mri.lesions import Lesions, slices_of, transferred
+from gleason.mri.perturbation import perturbation_rms
 from gleason.mri.picture import outlined_slice
-from gleason.mri.region import Region
 from gleason.mri.sequence import SequenceGroup, group_name, groups_for
-from gleason.mri.volume import Volume
-from gleason.mri.wobble import wobble
-from gleason.study.modality import Modality, OwnGroups, describe_failure
-from gleason.study.recipe import Recipe
 
 FEW_VOXELS = 10
 HUGE_ML = 500  # more than any prostate
@@ -37,7 +37,7 @@ class MriInput(Settings):
 
 
 class MriModality(Modality):
-    def __init__(self, recipe: Recipe, own_groups: OwnGroups | None = None) -> None:
+    def __init__(self, recipe: Recipe, own_groups: CustomGroups | None = None) -> None:
         super().__init__(recipe, own_groups)
         where = f"recipe {recipe.name}"
         self.input = MriInput.parse(recipe.input, f"{where}, input")
@@ -50,15 +50,17 @@ class MriModality(Modality):
         for name in self.own_groups:
             if name in self.groups or any(other.startswith(f"{name}_") for other in self.groups):
                 raise InputError(f"{where} already has a feature group named '{name}'. Give yours another name.")
-        if WOBBLE in (*self.groups, *self.own_groups):
-            raise InputError(f"'{WOBBLE}' is kept for the test of stability. Give the feature group another name.")
+        if PERTURBATION in (*self.groups, *self.own_groups):
+            raise InputError(
+                f"'{PERTURBATION}' is kept for the test of stability. Give the feature group another name."
+            )
         self.names = tuple(
             feature_column(name, feature) for name, group in self.groups.items() for feature in group.params.names
         )
         if self.input.wobble:
-            self.names += tuple(feature_column(WOBBLE, name) for name in self.names)
+            self.names += tuple(feature_column(PERTURBATION, name) for name in self.names)
 
-    def settle(self, cases: Sequence[Case]) -> Recipe:
+    def resolve(self, cases: Sequence[Case]) -> Recipe:
         # The anatomical sequence comes first, whatever the order of the columns: slices and pictures are its.
         found = {sequence for case in cases for sequence in case.images} or {""}
         sequences = sorted(found, key=lambda sequence: (bool(sequence), not sequence.startswith("t2"), sequence))
@@ -83,24 +85,24 @@ class MriModality(Modality):
         recipe = self.recipe.model_copy(update={"features": features})
         return MriModality(recipe.with_input(rows="lesion", wobble=False), self.own_groups)
 
-    def describe(self, cases: Sequence[Case]) -> list[list[Description]]:
-        described = []
+    def extract(self, cases: Sequence[Case]) -> list[list[FeatureRow]]:
+        rows = []
         for case in cases:
             try:
-                described.append(list(self._rows(self._lesions(case))))
+                rows.append(list(self._rows(self._lesions(case))))
             except Exception as error:
-                described.append([describe_failure(error)])
-        return described
+                rows.append([failure_row(error)])
+        return rows
 
     def draw(self, case: Case, part: Mapping[str, str]) -> list[Picture]:
         lesions = self._lesions(case)
         region, _ = lesions.chosen(part.get("roi"))[0]
-        slices = dict(slices_of(carried(lesions.drawn(region, lesions.first), lesions.image(lesions.first))))
+        slices = dict(slices_of(transferred(lesions.drawn(region, lesions.first), lesions.image(lesions.first))))
         one_slice = {str(number): outline for number, outline in slices.items()}.get(part.get("slice", ""))
         pictures = []
         for group in {(group.sequence, group.series): group for group in lesions.groups}.values():
             image = lesions.image(group)
-            rgb = outlined_slice(image, carried(one_slice or lesions.drawn(region, group), image))
+            rgb = outlined_slice(image, transferred(one_slice or lesions.drawn(region, group), image))
             pictures.append(Picture(rgb, f"{(group.sequence or 'MRI').upper()}, with the lesion's outline"))
         return pictures
 
@@ -108,63 +110,58 @@ class MriModality(Modality):
         groups = list(self.groups.values()) or [SequenceGroup(sequence=sequence) for sequence in case.images]
         return Lesions(case, groups, self.input.check_frames)
 
-    def _rows(self, lesions: Lesions) -> Iterator[Description]:
+    def _rows(self, lesions: Lesions) -> Iterator[FeatureRow]:
         for region, part in lesions.chosen():
             try:
                 whole = self._row(lesions, region, part)  # slices are made only of a lesion that is sound
                 if self.input.rows == "lesion":
                     yield whole
                     continue
-                outline = carried(lesions.drawn(region, lesions.first), lesions.image(lesions.first))
+                outline = transferred(lesions.drawn(region, lesions.first), lesions.image(lesions.first))
             except Exception as error:
-                yield describe_failure(error, part)
+                yield failure_row(error, part)
                 continue
             for number, one_slice in slices_of(outline):
                 try:
                     yield self._row(lesions, region, part | {"slice": str(number)}, one_slice)
                 except InputError as error:
-                    yield describe_failure(error, part | {"slice": str(number)})
+                    yield failure_row(error, part | {"slice": str(number)})
 
     def _row(
         self, lesions: Lesions, region: Region, part: dict[str, str], one_slice: Outline | None = None
-    ) -> Description:
-        values, wobbles, remarks = [], [], []
+    ) -> FeatureRow:
+        values, perturbations, remarks = [], [], []
         for group in self.groups.values():
             image, drawn = lesions.image(group, corrected=True), one_slice or lesions.drawn(region, group)
-            outline = carried(drawn, image)
+            outline = transferred(drawn, image)
             remarks += _remarks(group, drawn, outline)
             if isinstance(image, DicomVolume) and image.is_adc and group.harmonise and not group.is_adc:
                 column = group_name("image", group.sequence or "")
                 remarks.append(f"The series under `{column}` is an ADC map, which keeps its units under `image_adc`.")
             cause = _why_undefined(outline)
             if group.harmonise:
-                image, outline = lesions.harmonised(group, outline)
+                image, outline = lesions.normalised(group, outline)
                 remarks += _adc_remarks(group, image)
-            # PyRadiomics' resampling starts from the mask's own grid, but a lone voxel may be `carried`'s own doing.
+            # PyRadiomics' resampling starts from the mask's own grid, but a lone voxel may come from `transferred`.
             as_drawn = not group.harmonise and outline.inside.size > 1
             values.append(group.measure(image, drawn if as_drawn else outline, one_slice is None))
             if undefined := np.count_nonzero(np.isnan(values[-1])):
                 remarks.append(f"{undefined} features{_on(group)} are empty: they are undefined for {cause}.")
             if self.input.wobble:
                 measure = partial(group.measure, image, whole_lesion=False)
-                wobbles.append(wobble(measure, outline, measure(outline)))
-        own = self._own_features(lesions, region, one_slice)
-        joined = np.concatenate([*values, *wobbles, list(own.values())], dtype=float)
-        return Description((*self.names, *own), joined, message=" ".join(dict.fromkeys(remarks)), part=part)
+                perturbations.append(perturbation_rms(measure, outline, measure(outline)))
+        custom = self._custom_features(lesions, region, one_slice)
+        joined = np.concatenate([*values, *perturbations, list(custom.values())], dtype=float)
+        return FeatureRow((*self.names, *custom), joined, message=" ".join(dict.fromkeys(remarks)), part=part)
 
-    def _own_features(self, lesions: Lesions, region: Region, one_slice: Outline | None) -> dict[str, float]:
+    def _custom_features(self, lesions: Lesions, region: Region, one_slice: Outline | None) -> dict[str, float]:
         features: dict[str, float] = {}
         for name, measure in self.own_groups.items():
             for group in {group.sequence: group for group in lesions.groups}.values():
                 image = lesions.image(group)
-                mask = carried(one_slice or lesions.drawn(region, group), image).as_mask()
-                own = measure(image.to_sitk(), mask.to_sitk())
-                if not isinstance(own, Mapping):
-                    raise InputError(
-                        f"the feature group '{name}' must return {{name: number}}, not {type(own).__name__}."
-                    )
-                prefix = group_name(name, group.sequence or "")
-                features |= {feature_column(prefix, feature): float(value) for feature, value in own.items()}
+                mask = transferred(one_slice or lesions.drawn(region, group), image).as_mask()
+                measured = measure(image.to_sitk(), mask.to_sitk())
+                features |= custom_features(group_name(name, group.sequence or ""), measured)
         return features
 
 

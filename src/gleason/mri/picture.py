@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gleason.mri.alignment import Outline
-from gleason.mri.harmonising import cut_out, surroundings
-from gleason.mri.volume import Volume
+from gleason.mri.geometry.alignment import Outline
+from gleason.mri.geometry.volume import Volume
+from gleason.mri.normalisation import cut_out, surroundings
 
 SIDE_PX = 360
 MARGIN_MM = 30.0

@@ -8,12 +8,12 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from gleason.core.settings import Settings
-from gleason.mri.alignment import Outline
-from gleason.mri.engine import features_within
-from gleason.mri.params import Params
-from gleason.mri.volume import Volume
-from gleason.study.headers import sequence_of
+from gleason.cohort.headers import sequence_of
+from gleason.core.settings import Measuring
+from gleason.mri.features.engine import features_within
+from gleason.mri.features.params import Params
+from gleason.mri.geometry.alignment import Outline
+from gleason.mri.geometry.volume import Volume
 
 MIN_VOXELS_TO_SPAN_A_BIN = 16  # fewer may lie within one bin by chance, whatever their units
 MIN_RESAMPLED_MM2 = 4.0  # a smaller outline can fall between the pixels of the new grid
@@ -21,8 +21,8 @@ MIN_RESAMPLED_MM2 = 4.0  # a smaller outline can fall between the pixels of the 
 Text = Annotated[str, BeforeValidator(lambda given: str(given) if isinstance(given, int | float) else given)]
 
 
-class SequenceGroup(Settings):
-    sequence: str | None = None  # `t2` for the column `image_t2`, "" for `image`; None until the recipe is settled
+class SequenceGroup(Measuring):
+    sequence: str | None = None  # `t2` for the column `image_t2`, "" for `image`; None until the recipe is resolved
     series: Text = ""
     harmonise: bool = False
     adc: bool | None = None

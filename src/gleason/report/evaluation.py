@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gleason.evaluation.metrics import probabilities_of, resampling_units
+from gleason.evaluation.results import Evaluation
 from gleason.report import figures
 from gleason.report.cases import Draw, cards, ungraded
 from gleason.report.page import write_page
-from gleason.study.metrics import probabilities_of, resampling_units
-from gleason.study.results import Evaluation
 
 WORST_ERRORS = 12
 VIOLINS = 6

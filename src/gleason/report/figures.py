@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from gleason.evaluation.metrics import BINS, confidence_bins, probabilities_of
 from gleason.report.page import data_uri
-from gleason.study.metrics import BINS, confidence_bins, probabilities_of
 
 # Okabe and Ito's colours, which colour-blind readers tell apart.
 COLOURS = ("#0072B2", "#009E73", "#E69F00", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#999999")

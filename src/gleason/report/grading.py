@@ -9,12 +9,12 @@ import pandas as pd
 
 from gleason.core.features import group_indices
 from gleason.core.grades import in_order
+from gleason.evaluation.results import unfamiliar_share
+from gleason.evaluation.verdict import AT_CHANCE, MANY_UNFAMILIAR, unfamiliarity_advice
+from gleason.model.grader import Grader
+from gleason.model.influence import support, weights
 from gleason.report.cases import MAX_LISTED, Card, Draw, cards, class_probabilities, ungraded
 from gleason.report.page import write_page
-from gleason.study.grader import Grader
-from gleason.study.influence import support, weights
-from gleason.study.results import unfamiliar_share
-from gleason.study.verdict import AT_CHANCE, MANY_UNFAMILIAR, unfamiliarity_advice
 
 MAX_CARDS = 36
 

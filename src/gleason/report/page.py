@@ -13,8 +13,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from PIL import Image
 
+from gleason.core.errors import plural
 from gleason.run.outputs import write_text
-from gleason.study.targets import plural
 
 
 def data_uri(media_type: str, content: bytes) -> str:

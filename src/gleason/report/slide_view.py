@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gleason.study.pattern_map import NOT_GRADED, PatternMap, TileGrid
+from gleason.slides.pattern_map import NOT_GRADED, PatternMap, TileGrid
 
 # Okabe and Ito's colours. The patterns darken as they rise, so their order survives any colour blindness.
 COLOURS = {

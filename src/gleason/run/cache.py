@@ -9,22 +9,30 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from platformdirs import user_cache_path
 
+from gleason.core.digests import content_digest, make_key
 from gleason.core.errors import InputError
 from gleason.run.options import RunOptions
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{64}\.gleason-cache(\.[0-9a-f]{8})?")
 CHECKSUM_BYTES = 32
+PACKAGE = Path(__file__).parent.parent
+NUMERICAL_LIBRARIES = (
+    "numpy scipy numba scikit-image pywavelets opencv-python-headless pillow imagecodecs tifffile openslide-bin "
+    "simpleitk pydicom highdicom shapely torch transformers"
+)
 
 
 @dataclass(frozen=True)
 class Cache:
-    """Plain JSON notes and one array, under a key from `fingerprints.make_key`. Any number of runs may share it."""
+    """Plain JSON notes and one array, under a key from `make_key`. Any number of runs may share it."""
 
     folder: Path
 
@@ -100,3 +108,18 @@ def cache_of(options: RunOptions) -> Cache | None:
     if not options.cache:
         return None
     return cache_at(None if options.cache is True else options.cache)
+
+
+@cache
+def code_version(modality: str) -> str:
+    """A digest of the source that computes a modality's features, and of the versions of the libraries under it."""
+    sources = [file for part in ("core", modality) for file in sorted((PACKAGE / part).rglob("*.py"))]
+    sources += [PACKAGE / "features" / name for name in ("modality.py", "extraction.py", "batches.py")]
+    return make_key([content_digest(file) for file in sources], [*map(_version, NUMERICAL_LIBRARIES.split())])
+
+
+def _version(library: str) -> str:
+    try:
+        return metadata.version(library)
+    except metadata.PackageNotFoundError:
+        return ""

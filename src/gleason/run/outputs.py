@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,9 +10,7 @@ from typing import Any
 import pandas as pd
 
 from gleason.core.errors import InputError
-
-# Spreadsheets run a cell that starts with one of these as a formula, unless it is just a number.
-FORMULA_START = r"(?![+-]?[\d.,]+(?:[eE][+-]?\d+)?$)(?='*[=+\-@\t\r])"
+from gleason.core.formulas import guard_formula
 
 
 @contextmanager
@@ -38,10 +35,6 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
-
-
-def guard_formula(text: str) -> str:
-    return f"'{text}" if text[:1] in "'=+-@\t\r" and re.match(FORMULA_START, text) else text
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:

@@ -1,6 +1,5 @@
 """What is needed to repeat a run."""
 
-import hashlib
 import platform
 import shlex
 from collections.abc import Iterable, Mapping
@@ -9,6 +8,8 @@ from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+from gleason.core.digests import content_digest
 
 LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "pandas", "opencv-python-headless", "simpleitk")
 
@@ -24,7 +25,7 @@ def provenance(command: str, inputs: Iterable[Any], options: Mapping[str, Any]) 
     files = dict.fromkeys(Path(each) for each in inputs if isinstance(each, str | PathLike) and Path(each).is_file())
     return {
         "Command": shlex.join(words),
-        **{f"SHA-256 of {path}": _digest(path) for path in list(files)[:10] if path.stat().st_size < 2**28},
+        **{f"SHA-256 of {path}": content_digest(path) for path in list(files)[:10] if path.stat().st_size < 2**28},
         "Date": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         "gleason": version("gleason"),
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
@@ -34,8 +35,3 @@ def provenance(command: str, inputs: Iterable[Any], options: Mapping[str, Any]) 
 
 def _word(value: Any) -> str:
     return str(value) if isinstance(value, str | PathLike | int | float) else f"<{type(value).__name__} in Python>"
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

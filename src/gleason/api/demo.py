@@ -1,0 +1,39 @@
+"""`gleason demo`."""
+
+from pathlib import Path
+
+from gleason.api.evaluate import evaluate
+from gleason.cohort.reading import MANIFEST_NAME
+from gleason.core.errors import InputError
+from gleason.evaluation.results import Evaluation
+from gleason.histology import phantoms as histology_phantoms
+from gleason.mri import phantoms as mri_phantoms
+from gleason.run.outputs import write_text
+
+WRITERS = {"histology": histology_phantoms.write_cohort, "mri": mri_phantoms.write_cohort}
+MARKER = "SYNTHETIC.txt"
+SYNTHETIC = "These images are synthetic phantoms: the figures show how the tool works, and say nothing about patients."
+
+
+def demo(
+    out: str | Path = "gleason-demo",
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    cache: str | Path | bool = True,
+    quiet: bool = False,
+) -> dict[str, Evaluation]:
+    """Draw synthetic cohorts in `out`/histology and `out`/mri, and evaluate each there with its default recipe."""
+    folders = {name: Path(out) / name for name in WRITERS}
+    for folder in folders.values():
+        if folder.is_dir() and any(folder.iterdir()) and not (folder / MARKER).exists():
+            raise InputError(f"{folder} holds files that are not the demo's. Choose another --out.")
+    evaluations = {}
+    for name, folder in folders.items():
+        write_text(folder / MARKER, SYNTHETIC + "\n")
+        WRITERS[name](folder)
+        cohort = folder / MANIFEST_NAME
+        evaluations[name] = evaluate(
+            cohort, out=folder, remark=SYNTHETIC, jobs=jobs, scheduler=scheduler, cache=cache, quiet=quiet
+        )
+    return evaluations

@@ -1,0 +1,1 @@
+"""Cohorts: tables, headers, labels, folders and their checks."""

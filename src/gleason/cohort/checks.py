@@ -1,0 +1,190 @@
+"""What is wrong with a cohort, found without computing a feature."""
+
+import unicodedata
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import pandas as pd
+
+from gleason.cohort.confounding import site_leak
+from gleason.cohort.copies import originals, shows_nothing
+from gleason.cohort.problems import Problem, stop_on_errors
+from gleason.cohort.reading import cases, locate
+from gleason.cohort.targets import wants_groups
+from gleason.core.case import Case
+from gleason.core.errors import plural
+from gleason.core.grades import grade_group, in_order
+from gleason.evaluation.splits import doubtful_patients
+from gleason.features.batches import paths_of, require_files
+from gleason.features.extraction import CRASH, failure_message, parts, run_on_cases
+from gleason.features.modality import failure_row
+from gleason.run.options import RunOptions
+
+MOST_ROWS_NAMED = 4
+
+
+@dataclass(slots=True)
+class _Row:
+    cohort: pd.DataFrame
+    index: int
+    in_test: bool
+    case: Case
+    patient: str
+    site: str
+    label: str
+    part: Hashable
+
+
+def require_sound(cohort: pd.DataFrame, test: pd.DataFrame | None = None) -> None:
+    """Stop on what would make any result wrong. A missing or unreadable file is not that: it fails alone."""
+    stop_on_errors(conflicts(cohort, test))
+
+
+def conflicts(cohort: pd.DataFrame, test: pd.DataFrame | None = None) -> list[Problem]:
+    """Rows that contradict or repeat each other, and patients or images on both sides of a test."""
+    rows = [*_rows(cohort, False), *(() if test is None else _rows(test, True))]
+    return [*_name_conflicts(rows), *_image_conflicts(rows)]
+
+
+def _rows(cohort: pd.DataFrame, in_test: bool) -> Iterator[_Row]:
+    cells = cohort.reindex(columns=["patient", "site", "label"], fill_value="").to_numpy(object).tolist()
+    for index, case, (patient, site, label), part in zip(
+        cohort.index, cases(cohort), cells, parts(cohort), strict=True
+    ):
+        yield _Row(cohort, index, in_test, case, patient, site, label, tuple(part.items()))
+
+
+def _sharing(keyed: Iterable[tuple[Hashable, _Row]]) -> Iterator[list[_Row]]:
+    groups: dict[Hashable, list[_Row]] = {}
+    for key, row in keyed:
+        groups.setdefault(key, []).append(row)
+    return (group for group in groups.values() if len(group) > 1)
+
+
+def _one_of_each(group: list[_Row], field: str) -> list[_Row]:
+    """The first row with each value of `field`."""
+    first: dict[object, _Row] = {}
+    for row in group:
+        if (value := getattr(row, field)) != "":
+            first.setdefault(value, row)
+    return list(first.values())
+
+
+def _where(rows: list[_Row]) -> str:
+    places = [locate(row.cohort, row.index) + " of the test set" * row.in_test for row in rows[:MOST_ROWS_NAMED]]
+    return " and ".join(places + [f"{len(rows) - MOST_ROWS_NAMED:,} more"] * (len(rows) > MOST_ROWS_NAMED))
+
+
+def _values(rows: list[_Row], field: str) -> str:
+    return " and ".join(f"'{getattr(row, field)}'" for row in rows[:MOST_ROWS_NAMED])
+
+
+def _plain(name: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _name_conflicts(rows: list[_Row]) -> Iterator[Problem]:
+    for field in ("patient", "site"):
+        for group in _sharing((_plain(getattr(row, field)), row) for row in rows if getattr(row, field)):
+            if field == "patient" and len(sides := _one_of_each(group, "in_test")) > 1:
+                message = (
+                    f"the patient '{group[0].patient}' is in both the cohort and the test set. Remove them from one; "
+                    "if these are two people, give them different ids."
+                )
+                yield Problem("error", _where(sides), message)
+            elif len(spellings := _one_of_each(group, field)) > 1:
+                message = f"{_values(spellings, field)} look like one {field}. Spell them alike, or clearly apart."
+                yield Problem("error", _where(spellings), message)
+
+
+def _image_conflicts(rows: list[_Row]) -> Iterator[Problem]:
+    original = originals(path for row in rows for path in paths_of(row.case))
+
+    def images(case: Case) -> list[tuple[str, str]]:
+        return [(original[str(path)], case.series.get(sequence, "")) for sequence, path in case.images.items()]
+
+    def region(row: _Row) -> Hashable:
+        """One image may rightly hold several lesions, each with a label of its own."""
+        return *images(row.case), row.case.mask and original[str(row.case.mask)], row.case.roi, row.part
+
+    def is_real(group: list[_Row]) -> bool:
+        paths = {row.case.image for row in group}
+        return len(paths) < len(group) or not shows_nothing(group[0].case.image)
+
+    told: set[str] = set()
+    for group in _sharing((image, row) for row in rows for image in set(images(row.case))):
+        if len(culprits := _one_of_each(group, "in_test")) > 1:
+            message = "the same image is in both the cohort and the test set. Remove it from one."
+        elif len(culprits := _one_of_each(group, "patient")) > 1:
+            message = f"the same image stands under the patients {_values(culprits, 'patient')}. Correct or remove one."
+        else:
+            continue
+        if is_real(group) and (where := _where(culprits)) not in told:
+            told.add(where)
+            yield Problem("error", where, message)
+    for group in filter(is_real, _sharing((region(row), row) for row in rows if row.case.images)):
+        if len(culprits := _one_of_each(group, "label")) > 1:
+            message = f"the same image has the labels {_values(culprits, 'label')}. Correct or remove one."
+            yield Problem("error", _where(culprits), message)
+        elif _where(group) not in told:
+            yield Problem("warning", _where(group), "the same image is listed more than once, so it counts double.")
+
+
+def design_problems(cohort: pd.DataFrame, folds: int) -> Iterator[Problem]:
+    """What keeps the cohort from giving a sound estimate: missing patients or labels, rare classes, sites."""
+    source = cohort.attrs["source"]
+    remedies = {
+        "label": "Add one, or name another column with --label.",
+        "patient": "Add one, or take patients from file names with --patient-pattern.",
+    }
+    for column, remedy in remedies.items():
+        if column not in cohort:
+            yield Problem(
+                "warning", source, f"there is no column '{column}', which `evaluate` and `train` need. {remedy}"
+            )
+    if "patient" in cohort:
+        for index in cohort.index[cohort["patient"] == ""]:
+            yield Problem("error", locate(cohort, index), "the patient is empty. Fill it in, or remove the row.")
+        yield from (Problem("error", locate(cohort, index), why) for index, why in doubtful_patients(cohort))
+    if "label" not in cohort:
+        return
+    labelled = cohort[cohort["label"] != ""]
+    unit = "patient" if "patient" in cohort else "case"
+    labels = labelled["label"].map(grade_group) if wants_groups(labelled["label"].unique()) else labelled["label"]
+    counts = labelled[unit].groupby(labels).nunique()
+    if len(counts) < 2:
+        found = f"only the class {counts.index[0]}" if len(counts) else "no label"
+        yield Problem("warning", source, f"there is {found}, and `evaluate` and `train` need two classes or more.")
+        return
+    for label in in_order(counts.index[counts < folds]):
+        consequence = (
+            "It cannot be both learnt and tested, so its sensitivity cannot be measured."
+            if counts[label] == 1
+            else f"Some of the {folds} folds will not test it, and its figures will be very uncertain."
+        )
+        yield Problem("warning", source, f"the class {label} has only {plural(counts[label], unit)}. {consequence}")
+    if "site" in cohort and (leak := site_leak(labels, labelled["site"], labelled[unit])) and leak.gives_label_away:
+        yield Problem("warning", source, leak.message)
+
+
+def file_problems(cohort: pd.DataFrame, check: Callable[[Case], list[str]], options: RunOptions) -> Iterator[Problem]:
+    """What would fail each case, and the remarks on it. `check` is as `Modality.check`."""
+    all_cases = cases(cohort)
+    found = run_on_cases(partial(_check_batch, check), all_cases, options, "Checking", [(True, CRASH)])
+    for index, case, remarks in zip(cohort.index, all_cases, found, strict=True):
+        for fails, message in remarks:
+            message = failure_message(cohort, case, message) if fails else message
+            yield Problem("error" if fails else "warning", locate(cohort, index), message)
+
+
+def _check_batch(check: Callable[[Case], list[str]], batch: Sequence[Case]) -> list[list[tuple[bool, str]]]:
+    def findings(case: Case) -> list[tuple[bool, str]]:
+        try:
+            require_files(case)
+            return [(False, remark) for remark in check(case)]
+        except Exception as error:
+            row = failure_row(error)
+            return [(row.status == "failed", row.message)]
+
+    return [findings(case) for case in batch]

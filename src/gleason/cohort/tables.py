@@ -1,0 +1,340 @@
+"""A delimited file or a workbook, as text cells and a matrix of features."""
+
+import csv
+import math
+import re
+import unicodedata
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic_core import from_json
+
+from gleason.cohort.headers import find_roles, image_columns, is_known
+from gleason.core.errors import InputError
+from gleason.core.features import feature_columns
+from gleason.core.file_kinds import Kind, kind_of
+from gleason.core.formulas import FORMULA_START
+
+MAX_ROWS = 2_000_000
+MAX_COLUMNS = 50_000
+MAX_TEXT_CELLS = 40_000_000
+MAX_TABLE_BYTES = 8_000_000_000
+MAX_LINE_CHARACTERS = 4_000_000
+MAX_WORKBOOK_BYTES = 1_000_000_000  # unpacked
+
+DELIMITERS = ",;\t|"
+ENCODING_SAMPLE_BYTES = 32_000_000
+HEAD_ROWS = 50  # how far down the header may stand
+NO_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+TOTALS = {"total", "totals", "grand total"}
+# 1,234.5 and 1.234,5 and 1 234,5 leave no doubt. 1,234 does: see `cohort.numbers`.
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,.' ])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+|([' ])\d{3}(?:\2\d{3})*)")
+GUARD = re.compile(f"^'{FORMULA_START}")
+
+
+@dataclass
+class Table:
+    """`rows` holds each row's number in the file, as a spreadsheet shows it."""
+
+    texts: dict[str, list[str]]
+    rows: Sequence[int]
+    feature_names: list[str] = field(default_factory=list)
+    features: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    encoding: str = ""
+    ends_mid_line: bool = False
+
+
+def parse_number(text: str) -> float:
+    """A number with a decimal point or comma; NaN for an empty cell. Raises `ValueError` for anything else."""
+    text = unicodedata.normalize("NFKC", text).strip().replace("−", "-")
+    if found := GROUPED.fullmatch(text):
+        text = text.replace(found[1] or found[2], "")
+    return math.nan if text.casefold() in NO_NUMBER else float(text.replace(",", "."))
+
+
+def cell_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return "" if pd.isna(value) is True else str(value)
+
+
+def table_of_frame(frame: pd.DataFrame) -> Table:
+    names = _column_names([str(name) for name in frame.columns], "the table")
+    frame = frame.set_axis(names, axis=1)
+    features = [name for name in _candidates(names) if pd.api.types.is_numeric_dtype(frame[name])]
+    chosen = set(features)
+    texts = {name: [cell_text(value) for value in frame[name].tolist()] for name in names if name not in chosen}
+    for name in _candidates(list(texts)):
+        if _holds_numbers(texts[name]):
+            frame[name] = _numbers(texts.pop(name), [name] * len(frame), "the table")
+            chosen.add(name)
+    features = [name for name in names if name in chosen]
+    return Table(texts, range(1, len(frame) + 1), features, frame[features].to_numpy(float, na_value=np.nan))
+
+
+def read_table(path: Path, known: Callable[[str], bool] = is_known) -> Table:
+    """The table below the row that holds the most `known` headers."""
+    try:
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise InputError(f"{path.name} is over the limit of {MAX_TABLE_BYTES:,} bytes. Split the cohort.")
+        if kind_of(path) is Kind.WORKBOOK:
+            return _read_workbook(path, known)
+        return _read_text(path, known)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}.") from None
+
+
+def _read_text(path: Path, known: Callable[[str], bool]) -> Table:
+    import chardet
+
+    with path.open("rb") as file:
+        guess = chardet.detect(
+            file.read(ENCODING_SAMPLE_BYTES),
+            max_bytes=ENCODING_SAMPLE_BYTES,
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+        )
+    encoding = (guess["encoding"] or "ascii").replace("ascii", "utf-8")
+    last_line = "\n"
+
+    def lines(stream: Any) -> Iterator[str]:
+        nonlocal last_line
+        while line := stream.readline(MAX_LINE_CHARACTERS):
+            if len(line) == MAX_LINE_CHARACTERS or "\0" in line:
+                raise InputError(f"{path.name} is no table: it holds binary data or an endless line. Save it as CSV.")
+            last_line = line
+            yield line.removeprefix("\ufeff")
+
+    try:
+        with path.open(encoding=encoding, newline="") as stream:
+            head = list(islice(source := lines(stream), HEAD_ROWS))
+            splits = {mark: [_cells(line, mark) for line in head] for mark in DELIMITERS}
+            delimiter = max(DELIMITERS, key=lambda mark: _find_header(splits[mark], known)[0])
+            start = _find_header(splits[delimiter], known)[1]
+            if len(splits[delimiter]) > start and len(splits[delimiter][start]) == 1:
+                delimiter = "\x1f"  # one column, in which a comma is part of the name
+            reader = _Records(chain(head[start:], source), delimiter)
+            table, last_is_short = _collect(reader, start + 1, path.name)
+    except (UnicodeError, LookupError):
+        raise InputError(f"{path.name} cannot be read as {encoding} text. Save it as 'CSV UTF-8'.") from None
+    except csv.Error as error:
+        raise InputError(
+            f"{path.name} row {start + reader.count + 1}: {error}. Is a quotation mark left open, or the file cut off?"
+        ) from None
+    table.encoding, table.ends_mid_line = encoding, not last_line.endswith(("\n", "\r"))
+    if table.ends_mid_line and last_is_short:
+        raise InputError(f"{path.name} row {table.rows[-1]} stops before its last column. Is the file cut off?")
+    return table
+
+
+class _Parsed(list[str]):
+    """The text cells of a row whose features are already numbers."""
+
+    values: array
+
+
+class _Records(Iterator[list[str]]):
+    """As `csv.reader`, but several times faster on plain rows once it is told their `layout`."""
+
+    def __init__(self, lines: Iterator[str], delimiter: str) -> None:
+        self.lines, self.delimiter, self.count = lines, delimiter, 0
+        self.layout: tuple[int, int] | None = None  # so many texts, and then so many features
+        self._read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True, strict=True)
+        self._rows = self._read(lines)
+
+    def __next__(self) -> list[str]:
+        if self.layout and self.delimiter == ",":
+            line = next(self.lines)
+            row = _parsed(line, self.layout) or next(self._read(chain([line], self.lines)))
+        else:
+            row = next(self._rows)
+        self.count += 1
+        return row
+
+
+def _parsed(line: str, layout: tuple[int, int]) -> _Parsed | None:
+    if '"' in line:
+        return None
+    *texts, digits = line.split(",", layout[0])
+    row = _Parsed(text.lstrip(" ") for text in texts)
+    try:
+        try:
+            values = from_json(f"[{digits}]")
+        except ValueError:
+            filled = f",{digits.rstrip()},".replace(",,", ",NaN,").replace(",,", ",NaN,")
+            values = from_json(f"[{filled[1:-1]}]")
+        row.values = array("d", values)
+    except (ValueError, TypeError, OverflowError):
+        return None
+    return row if any(row) and (len(row), len(row.values)) == layout else None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def _read_workbook(path: Path, known: Callable[[str], bool]) -> Table:
+    import zipfile
+
+    from python_calamine import CalamineError, CalamineWorkbook, CellError
+
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+                    raise InputError(f"{path.name} unpacks to over {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV.")
+        with CalamineWorkbook.from_path(path) as book:
+            merges = path.suffix.lower() != ".ods"
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in book.sheet_names}
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
+        raise InputError(f"{path.name} cannot be read as a workbook ({error}). Save it again, or as CSV.") from None
+
+    def rows(sheet: Any) -> Iterator[list[str]]:
+        for row in sheet.iter_rows(preserve_errors=True) if sheet.height else ():
+            yield [cell.value if isinstance(cell, CellError) else cell_text(cell) for cell in row]
+
+    headers = {name: _find_header(list(islice(rows(sheet), HEAD_ROWS)), known) for name, sheet in sheets.items()}
+    if not headers:
+        raise InputError(f"{path.name} has no sheet.")
+    best = max(headers, key=lambda name: headers[name][0][0])
+    if len(alike := [name for name in headers if headers[name][0] == headers[best][0]]) > 1:
+        raise InputError(f"{path.name}: the sheets {', '.join(alike)} each look like the cohort. Keep one in the file.")
+    start = headers[best][1]
+    cells = _unmerged(rows(sheets[best]), sheets[best], start) if merges else rows(sheets[best])
+    return _collect(islice(cells, start, None), start + 1, path.name)[0]
+
+
+def _unmerged(rows: Iterator[list[str]], sheet: Any, header_row: int) -> Iterator[list[str]]:
+    """A cell that is merged downwards, such as the patient of several cores, stands in each of its rows."""
+    starting: dict[int, list[tuple[int, int]]] = {}
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        if top > header_row and sheet.start and 0 <= left - sheet.start[1] < sheet.width:
+            starting.setdefault(top, []).append((left - sheet.start[1], bottom))
+    running: dict[int, tuple[int, str]] = {}
+    for number, row in enumerate(rows):
+        running |= {column: (bottom, row[column]) for column, bottom in starting.get(number, ())}
+        for column, (bottom, text) in running.items() if any(row) else ():
+            if number <= bottom:
+                row[column] = text
+        yield row
+
+
+def _find_header(rows: Sequence[list[str]], known: Callable[[str], bool]) -> tuple[tuple[int, int], int]:
+    """How much the best row looks like a header, and its position."""
+    marks = []
+    for row in rows:
+        words = [cell for cell in row if not cell.lstrip("-")[:1].isdigit()]
+        named = sum(map(known, words[:200])) + bool(feature_columns(w for w in words if "." not in w and "/" not in w))
+        marks.append((named, sum(bool(cell.strip()) for cell in row)))
+    if not marks:
+        return (0, 0), 0
+    most = max(named for named, _ in marks)
+    position = next(at for at, (named, filled) in enumerate(marks) if named == most and (filled or not any(max(marks))))
+    return marks[position], position
+
+
+def _column_names(header: Sequence[str], source: str) -> list[str]:
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{source} has {len(header):,} columns, over the limit of {MAX_COLUMNS:,}.")
+    names: dict[str, None] = {}
+    for position, cell in enumerate(header, 1):
+        name = GUARD.sub("", cell).strip() or f"column {position}"
+        if name in names and (is_known(name) or feature_columns([name])):
+            raise InputError(f"{source} has two columns named '{name}'. Rename or remove one.")
+        while name in names:
+            name = f"{name} {position}"
+        names[name] = None
+    return list(names)
+
+
+def _candidates(names: Iterable[str]) -> list[str]:
+    """Columns named like features. REDCap's tick boxes, such as `race___1`, are not."""
+    return [name for name in feature_columns(names) if "___" not in name]
+
+
+def _holds_numbers(cells: Iterable[str]) -> bool:
+    filled = [cell for cell in cells if cell.strip().casefold() not in NO_NUMBER]
+    return not filled or any(re.fullmatch(r"[-+−]?([\d.,]+([eE][-+]?\d+)?|inf)", cell.strip()) for cell in filled)
+
+
+def _numbers(cells: Sequence[str], names: Sequence[str], where: str) -> list[float]:
+    with suppress(ValueError):
+        return [float(cell.replace(",", ".") or "nan") for cell in cells]
+    values = []
+    for name, cell in zip(names, cells, strict=True):
+        try:
+            values.append(parse_number(cell))
+        except ValueError:
+            raise InputError(f"{where}: '{cell:.40}' in the feature column '{name}' is not a number.") from None
+    return values
+
+
+def _is_no_case(row: list[str], width: int) -> bool:
+    """An empty row, a row of totals, or a remark."""
+    first = next(filter(None, map(str.strip, row)), "")
+    return first.casefold().rstrip(":") in TOTALS or not first or (len(row) == 1 < width and first[0] in "#`")
+
+
+def _holds_units(names: list[str], row: list[str]) -> bool:
+    """Whether the row below the header names no image, case, patient or label, though the table lists images."""
+    roles, cells = find_roles(names), dict(zip(names, row, strict=False))
+    images = list(image_columns(roles).values())
+    headers = [header for role in (*images, "case", "patient", "label") for header in roles.get(role, ())]
+    return bool(images) and not any(cells.get(header, "").strip() for header in headers)
+
+
+def _collect(rows: Iterator[list[str]], first_row: int, source: str) -> tuple[Table, bool]:
+    """The table whose header is the first of `rows`, and whether its last row lacks cells."""
+    header = next(rows, [])
+    names = _column_names(header, source)
+    sample = list(islice(rows, HEAD_ROWS))
+    if sample and _holds_units(names, sample[0]):
+        sample[0] = []
+    position = {name: at for at, name in enumerate(names)}
+    features = [
+        name
+        for name in _candidates(names)
+        if _holds_numbers(row[position[name]] for row in sample if len(row) > position[name])
+    ]
+    feature_at = [position[name] for name in features]
+    text_at = sorted(set(range(len(names))) - set(feature_at))
+    if isinstance(rows, _Records) and features and feature_at[0] == len(text_at):
+        rows.layout = len(text_at), len(features)
+    most_rows = min(MAX_ROWS, MAX_TEXT_CELLS // max(len(text_at), 1))
+    columns: list[list[str]] = [[] for _ in text_at]
+    numbers: list[int] = []
+    values, is_short = array("d"), False
+    for number, row in enumerate(chain(sample, rows), first_row + 1):
+        if row == header or _is_no_case(row, len(names)):
+            continue
+        if len(numbers) == most_rows:
+            raise InputError(f"{source} has more than {most_rows:,} rows, the limit at its width. Split the cohort.")
+        if isinstance(row, _Parsed):
+            values.extend(row.values)
+        else:
+            is_short = len(row) < len(names) and any(map(str.strip, header[len(row) :]))
+            if any(map(str.strip, row[len(names) :])) or (is_short and features):
+                remedy = "Is the file cut off?" if is_short else "Quote a value that holds the separator."
+                raise InputError(
+                    f"{source} row {number} has {len(row)} cells, but the header has {len(names)}. {remedy}"
+                )
+            row += [""] * (len(names) - len(row))
+            if features:
+                values.extend(_numbers([row[at] for at in feature_at], features, f"{source} row {number}"))
+        numbers.append(number)
+        for column, at in zip(columns, text_at, strict=True):
+            column.append(GUARD.sub("", row[at]) if row[at].startswith("'") else row[at])
+    texts = {names[at]: cells for at, cells in zip(text_at, columns, strict=True) if header[at].strip() or any(cells)}
+    return Table(texts, numbers, features, np.frombuffer(values).reshape(len(numbers), len(features))), is_short

@@ -1,0 +1,98 @@
+"""An evaluation's result: held-out predictions, their metrics, and what a reader must know about them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+from gleason.core.errors import InputError
+from gleason.core.grades import LABELS, grade_group, in_order
+from gleason.evaluation.cross_validation import HeldOut
+from gleason.evaluation.metrics import measure, paired_differences
+from gleason.evaluation.splits import Split
+from gleason.evaluation.verdict import cautions, verdict
+
+Design = Split | Literal["test"]
+
+STRATA = ("site", "scanner")
+MAX_STRATA = 30
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`metrics` is what metrics.json holds, and `predictions` what predictions.csv holds."""
+
+    name: str
+    metrics: dict[str, Any] = field(repr=False)
+    predictions: pd.DataFrame = field(repr=False)
+    scores: pd.DataFrame = field(repr=False)  # the learner's own, before calibration
+    others: tuple["Evaluation", ...] = ()  # further recipes and rival learners, on the same folds
+    report: Path | None = None
+
+    @property
+    def verdict(self) -> str:
+        return self.metrics["verdict"]
+
+    @property
+    def graded(self) -> pd.DataFrame:
+        return _graded(self.predictions)
+
+    @property
+    def comparison(self) -> pd.DataFrame:
+        """A row for each metric of each other recipe: its value minus this one's, with a paired 95% interval."""
+        rows = [
+            (other.name, self.name, metric, other.metrics[metric]["value"], gap["value"], gap["low"], gap["high"])
+            for other in self.others
+            for metric, gap in self.metrics["differences"][other.name].items()
+            if metric in other.metrics
+        ]
+        return pd.DataFrame(rows, columns=["recipe", "reference", "metric", "value", "difference", "low", "high"])
+
+
+def _graded(predictions: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have an answer. Slides are judged by the grade groups of their scores."""
+    graded = predictions[predictions["status"] == "ok"]
+    if not predictions.attrs.get("slides"):
+        return graded
+    return graded.assign(label=graded["label"].map(grade_group), predicted=graded["predicted"].map(grade_group))
+
+
+def summarise(name: str, held: HeldOut, design: Design, notes: Sequence[str], seed: int) -> Evaluation:
+    predictions = held.predictions
+    graded = _graded(predictions)
+    if graded.empty:
+        raise InputError(f"no case could be graded. The first: {predictions['message'].iloc[0]}")
+    classes = in_order([*graded["label"], *(label for label in LABELS if f"p_{label}" in graded)])
+    once = predictions.drop_duplicates("case")
+    metrics = {"recipe": name, "split": design, "repeats": len(predictions) // len(once)}
+    metrics |= measure(graded, classes, seed)
+    metrics["status"] = {status: int((once["status"] == status).sum()) for status in ("ok", "not_gradable", "failed")}
+    metrics["patients_named"] = "patient" in graded and bool((graded["patient"] != "").any())
+    metrics["unfamiliar_share"] = unfamiliar_share(graded)
+    for column in graded.columns[graded.columns.str.lower().isin(STRATA)]:
+        if 1 < graded[column].nunique() <= MAX_STRATA:
+            strata = graded.groupby(column)
+            metrics[f"by_{column.lower()}"] = {str(key) or "unstated": measure(g, classes, seed) for key, g in strata}
+    metrics["learnt"] = held.learnt
+    metrics = {"verdict": verdict(metrics), "notes": [*cautions(metrics), *notes, *held.notes]} | metrics
+    return Evaluation(name, metrics, predictions, held.scores)
+
+
+def unfamiliar_share(graded: pd.DataFrame) -> float | None:
+    known = graded["unfamiliarity"].dropna() if "unfamiliarity" in graded else []
+    return float((known > 1).mean()) if len(known) else None  # type: ignore[operator]
+
+
+def compared(evaluations: Sequence[Evaluation], seed: int) -> Evaluation:
+    """The first evaluation, holding the others and their paired differences from it."""
+    first, *others = evaluations
+    if not others:
+        return first
+    classes = in_order(name for evaluation in evaluations for name in evaluation.metrics["classes"])
+    additions = {
+        "others": {other.name: other.metrics for other in others},
+        "differences": {other.name: paired_differences(other.graded, first.graded, classes, seed) for other in others},
+    }
+    return replace(first, metrics=first.metrics | additions, others=tuple(others))

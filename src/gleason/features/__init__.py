@@ -1,0 +1,1 @@
+"""Recipes, and from a cohort to its table of features."""

@@ -1,0 +1,119 @@
+"""What a worker does with a batch of cases: take from the cache what is there, and describe the rest."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from gleason.core.case import Case, FeatureRow
+from gleason.core.digests import content_digest, last_change, make_key
+from gleason.core.errors import InputError
+from gleason.core.file_kinds import is_dicom
+from gleason.core.reasons import Reason
+from gleason.features.modality import Modality, failure_row
+from gleason.run.cache import Cache, code_version
+
+
+@dataclass(frozen=True)
+class CaseRows:
+    """The rows of one case."""
+
+    rows: list[FeatureRow]
+    cache_failed: bool = False
+
+
+def paths_of(case: Case) -> list[Path]:
+    return [*case.images.values(), *([case.mask] if case.mask else [])]
+
+
+def require_files(case: Case) -> None:
+    if not case.images:
+        raise InputError("the row names no image.")
+    for path in paths_of(case):
+        if not os.path.exists(path):  # noqa: PTH110
+            raise InputError(f"{path} does not exist. Paths start from the manifest's folder.", Reason.MISSING_FILE)
+
+
+def case_key(case: Case, modality: Modality) -> str:
+    """Changes with anything that can change the case's features. Raises `OSError` if a file cannot be read."""
+    recipe = modality.recipe
+    files = [(path.suffix.lower(), content_digest(path), _dicom_neighbours(path)) for path in paths_of(case)]
+    settings = recipe.model_dump(mode="json", include={"modality", "input", "features"})
+    where = [list(case.images), dict(case.series), case.roi, case.mpp]
+    return make_key(code_version(recipe.modality), settings, files, where)
+
+
+def _dicom_neighbours(path: Path) -> list[tuple[int, int]]:
+    """One DICOM file stands for its series. Those beside it are many and mostly others', so their dates serve."""
+    if not is_dicom(path):
+        return []
+    files = [file for file in sorted(path.parent.iterdir()) if is_dicom(file)]
+    return [change for file in files for change in last_change(file)]
+
+
+def extract_batch(modality: Modality, cache: Cache | None, cases: Sequence[Case]) -> list[CaseRows]:
+    done: dict[int, CaseRows] = {}
+    keys = {}
+    for position, case in enumerate(cases):
+        try:
+            require_files(case)
+        except InputError as error:
+            done[position] = CaseRows([failure_row(error)])
+            continue
+        if cache:
+            with suppress(OSError):  # the modality says what is wrong with the file
+                changed, key = [*map(last_change, paths_of(case))], case_key(case, modality)
+                keys[position] = key, changed
+                if entry := cache.get(key):
+                    done[position] = CaseRows(_unpack(*entry))
+    wanted = [position for position in range(len(cases)) if position not in done]
+    for position, rows in zip(wanted, _extract(modality, [cases[at] for at in wanted]), strict=True):
+        cache_failed = False
+        if cache and position in keys and _may_keep(cases[position], rows, keys[position][1]):
+            cache_failed = not cache.put(keys[position][0], *_pack(rows))
+        done[position] = CaseRows(rows, cache_failed)
+    return [done[position] for position in range(len(cases))]
+
+
+def _extract(modality: Modality, cases: Sequence[Case]) -> list[list[FeatureRow]]:
+    try:
+        return modality.extract(cases) if cases else []
+    except Exception as error:  # such as memory running out: it must cost no other case
+        if len(cases) == 1:
+            return [[failure_row(error)]]
+        return [_extract(modality, [case])[0] for case in cases]
+
+
+def _may_keep(case: Case, rows: Sequence[FeatureRow], changed: object) -> bool:
+    """A failure may pass, and a message that names the file would be wrong for a copy of it."""
+    paths = paths_of(case)
+    if any(row.status == "failed" or any(path.name in row.message for path in paths) for row in rows):
+        return False
+    try:
+        return [*map(last_change, paths)] == changed
+    except OSError:
+        return False
+
+
+def _pack(rows: Sequence[FeatureRow]) -> tuple[list, np.ndarray]:
+    notes = [["\n".join(row.names), row.status, row.message, dict(row.part), row.reason] for row in rows]
+    return notes, np.concatenate([np.asarray(row.values, float)[: len(row.names)] for row in rows])
+
+
+def _unpack(notes: list, values: np.ndarray) -> list[FeatureRow]:
+    rows = []
+    for joined, status, message, part, reason in notes:
+        names = _split(joined)
+        rows.append(FeatureRow(names, values[: len(names)], status, message, part, Reason(reason)))
+        values = values[len(names) :]
+    return rows
+
+
+@lru_cache(maxsize=8)
+def _split(names: str) -> tuple[str, ...]:
+    """One tuple for all rows, so that it is sent back once for each batch."""
+    return tuple(names.split("\n")) if names else ()

@@ -1,0 +1,84 @@
+"""Which recipe and which modality a cohort calls for."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import pandas as pd
+
+from gleason.cohort.headers import image_columns
+from gleason.cohort.reading import cases
+from gleason.core.errors import InputError
+from gleason.core.features import feature_columns, group_of
+from gleason.core.file_kinds import Kind, is_dicom_slide, kind_of
+from gleason.core.yaml_files import read_yaml
+from gleason.features.modality import CustomGroups, Modality
+from gleason.features.recipe import Recipe, built_in_recipes, read_recipe
+
+MODALITIES = {
+    "histology": "gleason.histology.modality:HistologyModality",
+    "mri": "gleason.mri.modality:MriModality",
+}
+WORDS = {"histology": "H&E images", "mri": "MRI", "table": "a table"}
+
+RecipeSource = str | Path | Recipe
+ParamsSource = str | Path | Mapping[str, Any]
+
+
+def modality_of(recipe: Recipe, own_groups: CustomGroups | None = None) -> Modality:
+    if recipe.modality not in MODALITIES:
+        raise InputError(f"the recipe {recipe.name} learns from a table's columns, and computes no features.")
+    return resolve_name(MODALITIES[recipe.modality])(recipe, own_groups)
+
+
+def kind_of_input(cohort: pd.DataFrame) -> str:
+    """`histology`, `mri` or `table`: what most of the cohort's images are."""
+    sequences = image_columns(cohort.columns)
+    if not sequences:
+        return "table"
+    if "" not in sequences:
+        return "mri"
+    images = [case.image for case in cases(cohort.iloc[:: len(cohort) // 20 + 1]) if case.images]
+    return "mri" if 2 * sum(map(_is_volume, images)) > len(images) else "histology"
+
+
+def _is_volume(path: Path) -> bool:
+    kind = kind_of(path)
+    return kind in (Kind.VOLUME, Kind.FOLDER) or (kind is Kind.DICOM and not is_dicom_slide(path))
+
+
+def stored_recipe(cohort: pd.DataFrame) -> Recipe | None:
+    """The settled recipe under which `extract` made this table."""
+    if extraction := cohort.attrs.get("extraction"):
+        return Recipe.parse(extraction["recipe"], f"the JSON file beside {cohort.attrs['source']}")
+    return None
+
+
+def recipe_for(cohort: pd.DataFrame, recipe: RecipeSource | None = None, params: ParamsSource | None = None) -> Recipe:
+    """The recipe that the user names; else a feature table's own; else the default for the kind of input."""
+    chosen = read_recipe(recipe or stored_recipe(cohort) or _default_recipe(cohort))
+    if params is None:
+        return chosen
+    if chosen.modality != "mri":
+        raise InputError(f"--params holds PyRadiomics' settings, and the recipe {chosen.name} is not for MRI.")
+    from gleason.mri.modality import with_params
+
+    return with_params(chosen, dict(params) if isinstance(params, Mapping) else read_yaml(Path(params)))
+
+
+def _default_recipe(cohort: pd.DataFrame) -> str:
+    """A table of H&E features that has lost its JSON file still shows, by its groups, which recipe made it."""
+    kind = kind_of_input(cohort)
+    groups = set(map(group_of, feature_columns(cohort.columns))) if "status" in cohort else set()
+    if kind != "histology" or not groups:
+        return kind
+    return next((name for name in built_in_recipes() if set(read_recipe(name).features) == groups), "table")
+
+
+def require_kind(cohort: pd.DataFrame, recipe: Recipe) -> None:
+    if (kind := kind_of_input(cohort)) != recipe.modality:
+        found = "has no column 'image'" if kind == "table" else f"holds {WORDS[kind]}"
+        raise InputError(
+            f"the recipe {recipe.name} takes {WORDS[recipe.modality]}, but {cohort.attrs['source']} {found}."
+        )

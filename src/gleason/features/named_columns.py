@@ -1,0 +1,155 @@
+"""Cohort columns that the user names as features: clinical values, a PyRadiomics table, embeddings."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+
+from gleason.cohort.headers import image_columns, squeezed
+from gleason.cohort.labels import UNKNOWN
+from gleason.cohort.reading import numbers
+from gleason.cohort.spelling import find_column
+from gleason.cohort.tables import parse_number
+from gleason.core.errors import InputError
+from gleason.core.features import feature_column, feature_columns
+
+GROUP = "table"
+MAX_CATEGORIES = 20
+NEVER_FEATURES = {"label", "label_given", "case", "patient", "image", "mask", "roi", "status", "message"}
+# Spreadsheets state the grade in several ways, such as `lesion_GS` beside `ISUP`.
+_GRADE = re.compile(
+    r"gleason|isup|cspca|gradegroup|(?<![a-z])(gs|ggg?|grade|label|significant)(?![a-z])", re.IGNORECASE
+)
+_UNIT = re.compile(r"\s*(\(.*\)|\[.*\]|, .*)\s*$")
+_STAGE = re.compile(r"\d[a-d]")
+_PYRADIOMICS = re.compile(r"(original|wavelet|log|square|exponential|gradient)[^_]*_(shape|firstorder|gl[a-z]+m|ngtdm)")
+_MOST_LISTED = 5
+
+# A column's categories, or none where it holds numbers.
+NamedColumns = Mapping[str, tuple[str, ...]]
+
+
+def match_columns(cohort: pd.DataFrame, patterns: Sequence[str]) -> list[str]:
+    """The columns that `patterns` name. `*` stands for any text; it finds a grade only if the pattern names one."""
+    found, files = [], set(image_columns(cohort.columns).values())
+    for pattern in patterns:
+        if "*" in pattern:
+            matches = [n for n in cohort if fnmatchcase(n.casefold(), pattern.casefold()) and n not in NEVER_FEATURES]
+            matches = [n for n in matches if n not in files and (_is_grade(pattern) or not _is_grade(n))]
+            if not matches:
+                raise InputError(f"--features: no column of {cohort.attrs['source']} matches '{pattern}'.")
+            found += matches
+        elif (name := _header(cohort, pattern)) in NEVER_FEATURES:
+            raise InputError(f"--features: the column '{name}' cannot be learnt from.")
+        else:
+            found.append(name)
+    return list(dict.fromkeys(found))
+
+
+def _is_grade(header: str) -> bool:
+    return bool(_GRADE.search(header)) and not feature_columns([header])
+
+
+def has_column(cohort: pd.DataFrame, pattern: str) -> bool:
+    with suppress(InputError):
+        return bool(match_columns(cohort, [pattern]))
+    return False
+
+
+def names_radiomics(cohort: pd.DataFrame, patterns: Sequence[str]) -> bool:
+    """Whether `patterns` name PyRadiomics' output, which lists the images that it was made from."""
+    return any(_PYRADIOMICS.search(name) and not feature_columns([name]) for name in match_columns(cohort, patterns))
+
+
+def giveaways(table: pd.DataFrame, columns: NamedColumns) -> list[str]:
+    """A note on each column whose few values settle the label."""
+    notes = []
+    for name in table.columns.intersection(list(columns)):
+        stated = _stated(table[name])
+        if 2 <= stated.nunique() <= min(MAX_CATEGORIES, stated.count() / 4):
+            labels = table["label"].groupby(stated)
+            if labels.nunique().max() == 1 and labels.first().nunique() > 1:
+                notes.append(f"The column '{name}' gives every label away. If it restates the grade, leave it out.")
+    return notes
+
+
+def survey_columns(cohort: pd.DataFrame, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """Whether each column holds numbers or categories."""
+    surveyed = {}
+    for name in names:
+        stated = _stated(cohort[name]).dropna()
+        if stated.empty:
+            raise InputError(f"--features: the column '{name}' is empty.")
+        texts = [text for text in stated[:200] if not _is_number(text)]
+        staged = texts and all(map(_STAGE.fullmatch, texts))  # such as 1c, 2, 2a and 3
+        numeric = not staged and 2 * len(texts) <= len(stated[:200])
+        categories = () if numeric else tuple(sorted(stated.unique()))
+        if len(categories) > MAX_CATEGORIES:
+            raise InputError(
+                f"--features: the column '{name}' holds {len(categories)} different texts, such as '{categories[0]}'. "
+                f"A feature is a number or one of at most {MAX_CATEGORIES} categories."
+            )
+        surveyed[name] = categories
+    return surveyed
+
+
+def encoded_names(columns: NamedColumns) -> list[str]:
+    return [
+        feature_column(GROUP, f"{name}={category}" if category else name)
+        for name, categories in columns.items()
+        for category in categories or [""]
+    ]
+
+
+def with_encoded(cohort: pd.DataFrame, columns: NamedColumns) -> pd.DataFrame:
+    """`cohort` with a feature for each column of numbers and for each category. What is missing is NaN."""
+    encoded, missing = [], {}
+    for name, categories in columns.items():
+        header = _header(cohort, name)
+        if categories:
+            stated = _stated(cohort[header])
+            encoded += [np.where(stated.isin(categories), stated == category, np.nan) for category in categories]
+        else:
+            encoded.append(numbers(cohort, header))
+        missing[header] = ~np.isfinite(encoded[-1])
+    if not encoded:
+        return cohort
+    names = encoded_names(columns)
+    features = pd.DataFrame(np.column_stack(encoded), cohort.index, names).replace([np.inf, -np.inf], np.nan)
+    table = pd.concat([cohort.drop(columns=names, errors="ignore"), features], axis=1)
+    if "message" in table and "status" in table:
+        remarks = [_missing_remark(list(compress(missing, row))) for row in np.column_stack([*missing.values()])]
+        table["message"] = table["message"].mask(
+            table["status"] == "ok", (table["message"] + " " + remarks).str.strip()
+        )
+    table.attrs = cohort.attrs
+    return table
+
+
+def _missing_remark(headers: list[str]) -> str:
+    listed = ", ".join(headers[:_MOST_LISTED]) + ", ..." * (len(headers) > _MOST_LISTED)
+    return f"No known value for {listed}: the training median stands in." if headers else ""
+
+
+def _header(cohort: pd.DataFrame, name: str) -> str:
+    """`psa` also finds `PSA (ng/ml)`, if nothing fits better."""
+    if name in cohort:
+        return name
+    alike = [header for header in cohort if squeezed(header) == squeezed(name)]
+    alike = alike or [header for header in cohort if squeezed(_UNIT.sub("", header)) == squeezed(name)]
+    return alike[0] if len(alike) == 1 else find_column(name, list(cohort), cohort.attrs["source"])
+
+
+def _stated(column: pd.Series) -> pd.Series:
+    text = column.astype(str).fillna("").str.strip().str.casefold()
+    return text.mask(text.isin(UNKNOWN))
+
+
+def _is_number(text: str) -> bool:
+    with suppress(ValueError):
+        return not np.isnan(parse_number(text))  # `none` may well be a category
+    return False

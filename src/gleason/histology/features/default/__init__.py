@@ -1,0 +1,1 @@
+"""The default recipe's features: tissue architecture in micrometres."""

@@ -1,0 +1,1 @@
+"""The shearlet paper's features, and their rivals."""

@@ -1,0 +1,1 @@
+"""Dividing a slide into tiles and measuring them."""

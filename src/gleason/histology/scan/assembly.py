@@ -1,0 +1,147 @@
+"""A slide's blocks put together: its graded tiles, its cores, and where every square millimetre went."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from gleason.core.errors import InputError
+from gleason.histology.scale import upsampling_note
+from gleason.histology.scan.block import INK, TISSUE, UNREADABLE, BlockScan, Outcome
+from gleason.histology.scan.layout import Block, Layout
+from gleason.slides.evidence import CELLS_PER_TILE, LEAST_WINDOW_TILES
+from gleason.slides.pattern_map import TileGrid
+
+MAX_LOST_SHARE = 0.25  # of all that is not background: with more unreadable, the slide fails
+MAX_REFUSED_SHARE = 0.75  # of the tiles of tissue: with more blurred or not H&E, the slide is not gradable
+MIN_CELL_TISSUE = 0.05
+MIN_CORE_MM2 = 0.2
+NOTED_SHARE = 0.2
+
+LEFT_OUT = {"ink": "under ink or pen", "blur": "blurred", "unreadable": "unreadable", "other": "too scant or not H&E"}
+
+
+@dataclass(frozen=True)
+class SlideScan:
+    layout: Layout
+    grid: TileGrid
+    names: tuple[str, ...]
+    features: np.ndarray  # a row for each of `grid.positions`
+    left_out: Mapping[str, np.ndarray]  # for each cause in LEFT_OUT, its share of each cell
+    overview: Mapping[Block, bytes]
+    message: str  # remarks; where no tile is graded, the reason
+
+    @property
+    def gradable(self) -> bool:
+        return bool(self.grid.cores.any())
+
+    def accounts_mm2(self) -> dict[str, float]:
+        """These add up to the slide's area."""
+        shares = {"graded": self.grid.tissue, **self.left_out}
+        areas = {f"{name}_mm2": float(share.sum(dtype=float)) * self.layout.cell_mm2 for name, share in shares.items()}
+        return areas | {"background_mm2": max(self.layout.area_mm2 - sum(areas.values()), 0.0)}
+
+
+def assemble(name: str, layout: Layout, scans: Sequence[BlockScan]) -> SlideScan:
+    """`scans` are those of `layout.blocks()`. Raises `InputError` where too much is unreadable."""
+    cover, outcomes = np.zeros((*layout.shape, 3), np.float32), np.zeros(layout.shape, np.uint8)
+    positions, overview = [], {}
+    for block, scan in zip(layout.blocks(), scans, strict=True):
+        cover[block.cells], outcomes[block.cells] = scan.cover, scan.outcomes
+        positions.append(np.argwhere(scan.outcomes == Outcome.GRADED) + np.array([block.top, block.left]))
+        if scan.overview:
+            overview[block] = scan.overview
+    cover *= _room(cover, layout)[..., None]
+    messages = [message for scan in scans for message in scan.messages]
+    if (lost := cover[..., UNREADABLE].sum()) > MAX_LOST_SHARE * cover.sum():
+        raise InputError(
+            f"{name} is damaged: {lost / cover.sum():.0%} of what is not background cannot be read, and the limit is "
+            f"{MAX_LOST_SHARE:.0%}. Copy or scan it again."
+        )
+    if (outcomes == Outcome.FAILED).sum() > MAX_LOST_SHARE * np.count_nonzero(outcomes):
+        raise InputError(f"the features of {name} cannot be computed: {_commonest(messages)}")
+
+    refused = np.isin(outcomes, (Outcome.BLUR, Outcome.REFUSED)).sum()
+    if refused > MAX_REFUSED_SHARE * (refused + (outcomes == Outcome.GRADED).sum()):
+        outcomes[outcomes == Outcome.GRADED] = Outcome.REFUSED  # or the few that pass could call the slide benign
+
+    graded, left_out = _account(cover, outcomes)
+    # A speck cannot hold enough evidence of cancer, so it must not pass for benign. A small image may be all tissue.
+    if graded.sum() < min(LEAST_WINDOW_TILES * CELLS_PER_TILE, graded.size / 4):
+        outcomes[outcomes == Outcome.GRADED] = Outcome.REFUSED
+        graded, left_out = _account(cover, outcomes)
+    present = cover[..., TISSUE] + cover[..., UNREADABLE] >= MIN_CELL_TISSUE
+    grid = TileGrid(layout.cell_mm2, graded, _find_cores(present, graded * layout.cell_mm2), np.concatenate(positions))
+    filled = [scan for scan in scans if scan.names]
+    if not graded.any():
+        return SlideScan(layout, grid, (), np.empty((0, 0)), left_out, overview, _why_not(messages, left_out, layout))
+    total = graded.sum() + sum(share.sum() for share in left_out.values())
+    remarks = [upsampling_note(1 / layout.step)] + [
+        f"{share.sum() * layout.cell_mm2:.2g} mm² left out as {LEFT_OUT[cause]}"
+        for cause, share in left_out.items()
+        if share.sum() > (0 if cause == "unreadable" else NOTED_SHARE * total)
+    ]
+    features = np.concatenate([scan.features for scan in filled])
+    return SlideScan(layout, grid, filled[0].names, features, left_out, overview, "; ".join(filter(None, remarks)))
+
+
+def _room(cover: np.ndarray, layout: Layout) -> np.ndarray:
+    """The factor that keeps each cell's cover within the part of it that lies on the slide."""
+    down, across = (
+        np.clip(side / layout.cell_side - np.arange(count), 0, 1)
+        for side, count in zip((layout.height, layout.width), layout.shape, strict=True)
+    )
+    return np.minimum(np.outer(down, across) / np.maximum(cover.sum(axis=2), 1e-9), 1)
+
+
+def _account(cover: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Each cell's share of graded tissue, and of what is left out for each cause."""
+    tiles = {outcome: _tiles_over_cells(outcomes == outcome) for outcome in Outcome}
+    # A tile that is half sharp passes for sharp, so a cell is blurred when half of its tiles are.
+    blurred = tiles[Outcome.BLUR] >= np.maximum(tiles[Outcome.GRADED], 1)
+    causes = {
+        "blur": blurred,
+        "graded": (tiles[Outcome.GRADED] > 0) & (cover[..., TISSUE] >= MIN_CELL_TISSUE),
+        "unreadable": tiles[Outcome.UNREADABLE] > 0,
+        "ink": tiles[Outcome.INK] > 0,
+        "other": np.ones_like(blurred),
+    }
+    first = np.argmax(list(causes.values()), axis=0)
+    shares = {cause: cover[..., TISSUE] * (first == index) for index, cause in enumerate(causes)}
+    shares["ink"] += cover[..., INK]
+    shares["unreadable"] += cover[..., UNREADABLE]
+    return shares["graded"], {cause: shares[cause] for cause in LEFT_OUT}
+
+
+def _tiles_over_cells(starts: np.ndarray) -> np.ndarray:
+    padded = np.pad(starts.astype(np.uint8), [(1, 0), (1, 0)])
+    return padded[:-1, :-1] + padded[1:, :-1] + padded[:-1, 1:] + padded[1:, 1:]
+
+
+def _find_cores(present: np.ndarray, graded_mm2: np.ndarray) -> np.ndarray:
+    """Separate pieces of tissue, numbered from the top. A crumb belongs to the nearest larger piece."""
+    pieces, count = ndimage.label(present, np.ones((3, 3)))
+    areas = np.bincount(pieces.ravel(), graded_mm2.ravel(), count + 1)[1:]
+    if not areas.any():
+        return (graded_mm2 > 0).astype(int)
+    large = np.append(False, areas >= min(MIN_CORE_MM2, areas.max()))
+    nearest = ndimage.distance_transform_edt(~large[pieces], return_distances=False, return_indices=True)
+    return np.cumsum(large)[pieces[tuple(nearest)]] * (graded_mm2 > 0)
+
+
+def _why_not(messages: Sequence[tuple[str, str]], left_out: Mapping[str, np.ndarray], layout: Layout) -> str:
+    if messages:
+        return _commonest(messages)
+    if left_out["ink"].sum() > left_out["other"].sum():
+        return "ink: the slide shows ink or pen marks, and no tissue that is free of them."
+    if found_mm2 := left_out["other"].sum() * layout.cell_mm2:
+        return f"no tissue: {found_mm2:.2g} mm² were found, in pieces too small to grade."
+    return "no tissue: the slide is blank."
+
+
+def _commonest(messages: Sequence[tuple[str, str]]) -> str:
+    """The first message with the commonest reason."""
+    ((reason, _),) = Counter(reason for reason, _ in messages).most_common(1)
+    return next(message for code, message in messages if code == reason)

@@ -1,0 +1,91 @@
+"""How a slide is divided: into cells of half a tile's side, and into blocks of cells that workers take one by one."""
+
+from dataclasses import dataclass
+from itertools import product
+from math import ceil, sqrt
+from typing import Self
+
+from gleason.core.errors import InputError
+from gleason.histology.io.pyramid import Pyramid, chunks
+from gleason.histology.scale import zoom_between
+
+MAX_CELLS = 2_000_000  # 175 mm square in tiles of 0.25 mm; a whole-mount slide measures 75 by 50
+BLOCK_PX = 1280
+OVERVIEW_PIXELS = 24_000_000
+
+
+@dataclass(frozen=True)
+class Block:
+    """The cells from `top`, `left` up to `bottom`, `right`, and the tiles that start in them."""
+
+    top: int
+    bottom: int
+    left: int
+    right: int
+
+    @property
+    def cells(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+
+@dataclass(frozen=True)
+class Layout:
+    width: int  # in the slide's own pixels, as are all lengths but `tile_px`
+    height: int
+    mpp: float
+    model_mpp: float
+    tile_px: int
+    offset: tuple[int, int] = (0, 0)
+
+    @classmethod
+    def of(cls, slide: Pyramid, name: str, mpp: float | None, model_mpp: float, tile_px: int) -> Self:
+        """`mpp` overrides the file's."""
+        header = slide.header
+        zoom = zoom_between(mpp or header.mpp, model_mpp, name)
+        layout = cls(header.width, header.height, mpp or header.mpp or zoom, model_mpp, tile_px, slide.offset)
+        if layout.shape[0] * layout.shape[1] > MAX_CELLS:
+            raise InputError(
+                f"{name} measures {header.width * layout.mpp / 1000:,.0f} × {header.height * layout.mpp / 1000:,.0f} "
+                f"mm at {layout.mpp:g} µm per pixel, which is over {MAX_CELLS:,} tiles. Check its `mpp`."
+            )
+        return layout
+
+    @property
+    def step(self) -> float:
+        """How many of the slide's pixels one of the model's spans."""
+        return self.model_mpp / self.mpp
+
+    @property
+    def cell_px(self) -> int:
+        """At the model's scale."""
+        return ceil(self.tile_px / 2)
+
+    @property
+    def cell_side(self) -> float:
+        return self.cell_px * self.step
+
+    @property
+    def cell_um(self) -> float:
+        return self.cell_px * self.model_mpp
+
+    @property
+    def cell_mm2(self) -> float:
+        return (self.cell_um / 1000) ** 2
+
+    @property
+    def area_mm2(self) -> float:
+        return self.width * self.height * (self.mpp / 1000) ** 2
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        rows, columns = (max(ceil(side / self.cell_side - 0.01), 2) for side in (self.height, self.width))
+        return rows, columns
+
+    @property
+    def overview_cell_px(self) -> int:
+        return min(int(sqrt(OVERVIEW_PIXELS / (self.shape[0] * self.shape[1]))), self.cell_px)
+
+    def blocks(self) -> list[Block]:
+        cells = max(BLOCK_PX // self.cell_px, 2)
+        rows, columns = (chunks(0, count, cells) for count in self.shape)
+        return [Block(*down, *across) for down, across in product(rows, columns)]

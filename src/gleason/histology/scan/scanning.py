@@ -1,0 +1,131 @@
+"""Scanning slides in workers, block by block, through the cache. A bad slide fails alone."""
+
+import base64
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from gleason.core.case import Case, FeatureRow
+from gleason.core.digests import last_change, make_key
+from gleason.core.errors import InputError
+from gleason.features.batches import case_key, require_files
+from gleason.features.extraction import CRASH
+from gleason.features.modality import failure_row
+from gleason.histology.io.images import MAX_IMAGE_PIXELS
+from gleason.histology.io.opening import kept_open, open_slide
+from gleason.histology.modality import SLIDE_TILE_PX, HistologyModality
+from gleason.histology.scale import upsampling_note
+from gleason.histology.scan.annotations import require_readable
+from gleason.histology.scan.assembly import SlideScan, assemble
+from gleason.histology.scan.block import UNREADABLE, BlockScan, Outcome, scan_block
+from gleason.histology.scan.layout import Block, Layout
+from gleason.run.cache import Cache, cache_of
+from gleason.run.executor import run_each
+from gleason.run.options import RunOptions
+
+_CRASHED = FeatureRow(status="failed", message=CRASH)
+
+
+@dataclass(frozen=True)
+class _Task:
+    case: Case
+    layout: Layout
+    blocks: Sequence[Block]
+    key: str  # of the slide in the cache; without a cache, of this run alone
+    changed: list[tuple[int, int]]
+
+
+def scan_slides(
+    cases: Sequence[Case], modality: HistologyModality, options: RunOptions
+) -> Iterator[SlideScan | FeatureRow]:
+    """Each slide's scan, or else the reason why it failed."""
+    cache = None if modality.own_groups else cache_of(options)
+    cases = [replace(case, mask=None, roi=None) for case in cases]  # annotations change no feature
+    plans = list(run_each(partial(_plan, modality, cache), cases, options, "Opening slides", lambda _: _CRASHED))
+    tasks = [task for plan in plans if isinstance(plan, list) for task in plan]
+    results = run_each(partial(_scan, modality, cache), tasks, options, "Scanning slides", lambda _: _CRASHED)
+    for plan in plans:
+        yield _put_together(plan, list(islice(results, len(plan)))) if isinstance(plan, list) else plan
+    next(results, None)  # ends the progress bar
+
+
+def check_slide(case: Case, modality: HistologyModality) -> list[str]:
+    """Remarks, from headers alone. Raises `InputError` where the slide or its annotations cannot be used."""
+    layout, _ = _layout_of(case, modality)
+    if case.mask:
+        require_readable(case.mask, layout)
+    return [note] if (note := upsampling_note(1 / layout.step)) else []
+
+
+def _layout_of(case: Case, modality: HistologyModality) -> tuple[Layout, bool]:
+    """The slide's layout, and whether its file streams. Raises `InputError` where it cannot be scanned."""
+    require_files(case)
+    if modality.input.mpp is None:
+        raise InputError(
+            f"{case.image.name} is a slide, and without a scale the size of a tile on it is unknown. "
+            "Give the micrometres per pixel in an `mpp` column or with --mpp, or take it as one tile with --as tile."
+        )
+    slide, tile_px = open_slide(case.image), modality.input.tile_px or SLIDE_TILE_PX
+    return Layout.of(slide, case.image.name, case.mpp, modality.input.mpp, tile_px), slide.streams
+
+
+def _plan(modality: HistologyModality, cache: Cache | None, case: Case) -> list[_Task] | FeatureRow:
+    try:
+        layout, streams = _layout_of(case, modality)
+        changed = last_change(case.image)
+        key = case_key(case, modality) if cache else os.urandom(16).hex()
+    except Exception as error:
+        return failure_row(error)
+    blocks = layout.blocks()
+    # Each worker that takes part in an image that does not stream holds all of it.
+    workers = len(blocks) if streams else max(2 * MAX_IMAGE_PIXELS // (layout.width * layout.height), 1)
+    size = -(-len(blocks) // workers)
+    return [_Task(case, layout, blocks[start : start + size], key, changed) for start in range(0, len(blocks), size)]
+
+
+def _scan(modality: HistologyModality, cache: Cache | None, task: _Task) -> list[BlockScan] | FeatureRow:
+    scans = []
+    try:
+        for block in task.blocks:
+            key = make_key(task.key, astuple(block))
+            if cache and (entry := cache.get(key)):
+                scans.append(_unpack(*entry))
+                continue
+            scan = scan_block(kept_open(task.case.image, task.key), task.layout, block, modality)
+            if last_change(task.case.image) != task.changed:
+                raise InputError(f"{task.case.image.name} changed while it was read. Wait until it is copied whole.")
+            # A failed read may be the network's, and pass.
+            if cache and not scan.cover[..., UNREADABLE].any() and not (scan.outcomes == Outcome.FAILED).any():
+                cache.put(key, *_pack(scan))
+            scans.append(scan)
+    except Exception as error:
+        return failure_row(error)
+    return scans
+
+
+def _put_together(tasks: Sequence[_Task], results: Sequence[list[BlockScan] | FeatureRow]) -> SlideScan | FeatureRow:
+    scans: list[BlockScan] = []
+    for result in results:
+        if isinstance(result, FeatureRow):
+            return result
+        scans += result
+    try:
+        return assemble(tasks[0].case.image.name, tasks[0].layout, scans)
+    except Exception as error:
+        return failure_row(error)
+
+
+def _pack(scan: BlockScan) -> tuple[Any, np.ndarray]:
+    overview = base64.b64encode(scan.overview).decode()
+    return [scan.cover.tolist(), scan.outcomes.tolist(), scan.names, scan.messages, overview], scan.features
+
+
+def _unpack(notes: Any, features: np.ndarray) -> BlockScan:
+    cover, outcomes, names, messages, overview = notes
+    arrays = np.array(cover, np.float32), np.array(outcomes, np.uint8)
+    return BlockScan(*arrays, tuple(names), features, tuple(map(tuple, messages)), base64.b64decode(overview))

@@ -1,0 +1,1 @@
+"""Kernels, support vector machines and multiple kernel learning."""

@@ -1,0 +1,1 @@
+"""A module for each learner that a recipe can name."""

@@ -1,0 +1,1 @@
+"""Calibration, conformal prediction sets and out-of-distribution scores."""

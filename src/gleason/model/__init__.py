@@ -1,0 +1,1 @@
+"""From cohorts to a trained grader, and its file."""

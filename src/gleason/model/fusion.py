@@ -1,0 +1,101 @@
+"""Several cohorts of the same patients, as one table with a row per patient."""
+
+import re
+from collections.abc import Sequence
+from itertools import combinations
+
+import pandas as pd
+
+from gleason.core.errors import InputError
+from gleason.core.features import feature_columns
+from gleason.core.grades import in_order
+from gleason.model.dataset import Source
+
+
+def patient_labels(cohorts: Sequence[pd.DataFrame]) -> pd.Series:
+    """The one label of each patient whom any cohort labels."""
+    stated = [cohort[["patient", "label"]] for cohort in cohorts if "label" in cohort]
+    pairs = pd.concat(stated or [pd.DataFrame(columns=["patient", "label"])]).drop_duplicates()
+    pairs = pairs[pairs["label"] != ""]
+    if len(torn := pairs["patient"][pairs["patient"].duplicated()].unique()):
+        labels = in_order(pairs["label"][pairs["patient"] == torn[0]])
+        raise InputError(
+            f"patient {torn[0]} is labelled {' and '.join(labels)} ({len(torn)} such patients in all). Fusion needs "
+            "one label per patient, such as the highest of their lesions or cores. Put it in a column of one cohort, "
+            "and name that with --label COLUMN."
+        )
+    return pairs.set_index("patient")["label"]
+
+
+def require_one_spelling(cohorts: Sequence[pd.DataFrame]) -> None:
+    """Ids that differ in case or spaces between cohorts would make two half patients of one."""
+    ids = pd.concat([cohort["patient"] for cohort in cohorts]).drop_duplicates()
+    folded = ids.str.strip().str.casefold()
+    if (twice := folded.duplicated()).any():
+        spellings = " and ".join(f"'{each}'" for each in ids[folded == folded[twice].iloc[0]])
+        raise InputError(f"the patients {spellings} differ only in case or spaces. Spell them alike in every cohort.")
+    # One cohort may hold both 007 and 7, as two patients. Between cohorts, a spreadsheet has dropped the zeros.
+    for first, second in combinations([set(cohort["patient"]) for cohort in cohorts], 2):
+        bare = {_without_zeros(each): each for each in sorted(first - second)}
+        if twin := min((each for each in second - first if _without_zeros(each) in bare), default=None):
+            raise InputError(
+                f"the patients '{bare[_without_zeros(twin)]}' and '{twin}', of two cohorts, differ only in leading "
+                "zeros. Spell them alike in every cohort."
+            )
+
+
+def _without_zeros(patient: str) -> str:
+    return re.sub(r"(?<!\d)0+(?=\d)", "", patient)
+
+
+def require_shared_patients(cohorts: Sequence[pd.DataFrame]) -> None:
+    """Without one, the cohorts surely number their patients in different ways."""
+    for cohort in cohorts:
+        others = pd.concat([other["patient"] for other in cohorts if other is not cohort])
+        if not cohort["patient"].isin(others).any():
+            raise InputError(
+                f"{cohort.attrs['source']} shares no patient with the other cohorts: it has "
+                f"'{cohort['patient'].iloc[0]}', where they have '{others.iloc[0]}'. Spell them alike in every cohort. "
+                "If they are other patients, list them all in one manifest, or give some as --test."
+            )
+
+
+def fuse(tables: Sequence[pd.DataFrame | None], sources: Sequence[Source]) -> pd.DataFrame:
+    """Each table pooled to a row per patient as its recipe says, then joined. What a patient lacks is NaN."""
+    given = [table for table in tables if table is not None]
+    patients = pd.Index(pd.concat([table["patient"] for table in given]).unique())
+    fused = pd.DataFrame({"case": patients, "patient": patients}, index=patients)
+    if "label" in given[0]:
+        fused["label"] = patient_labels(given).reindex(patients, fill_value="")
+    if sites := [table[["patient", "site"]] for table in given if "site" in table]:
+        stated = pd.concat(sites).query("site != ''")
+        fused["site"] = stated.groupby("patient")["site"].first().reindex(patients, fill_value="")
+
+    blocks, lacking, failed = [], [], pd.Series(0, index=patients)
+    for table, source in zip(tables, sources, strict=True):
+        block = pd.DataFrame(index=patients, columns=source.features, dtype=float)
+        if table is not None:
+            usable = table[table["status"] == "ok"]
+            block = usable.groupby("patient")[list(source.features)].agg(source.recipe.pooling).reindex(patients)
+            failed += (table["status"] == "failed").groupby(table["patient"]).sum().reindex(patients, fill_value=0)
+        blocks.append(block.set_axis(source.fused_features, axis=1))
+        lacking.append(block.isna().all(axis=1))
+
+    absent = pd.concat(lacking, axis=1, keys=[source.name for source in sources])
+    nothing = absent.all(axis=1)
+    fused["status"] = pd.Series("ok", patients).mask(nothing, "not_gradable").mask(nothing & (failed > 0), "failed")
+    fused["message"] = [
+        "no cohort has a usable row for this patient" if row.all()
+        else f"graded without {', '.join(absent.columns[row])}" if row.any()
+        else ""
+        for row in absent.to_numpy()
+    ]  # fmt: skip
+    fused["failed_rows"] = failed
+    return pd.concat([fused, *blocks], axis=1).reset_index(drop=True)
+
+
+def one_source(fused: pd.DataFrame, source: Source) -> pd.DataFrame:
+    """The patients of a fused table who have this source, with its features alone."""
+    features = fused[list(source.fused_features)].set_axis(source.features, axis=1)
+    table = pd.concat([fused.drop(columns=feature_columns(fused.columns)), features], axis=1)
+    return table[features.notna().any(axis=1)].assign(message="")

@@ -1,0 +1,48 @@
+"""From each released format of `model.json` to the next."""
+
+from typing import Any
+
+_TAGS_OF_FORMAT_1 = {
+    "additive.AdditiveScorer": "additive",
+    "blend.BlendScorer": "blend",
+    "calibration.SigmoidCalibrator": "sigmoid",
+    "calibration.TemperatureCalibrator": "temperature",
+    "doubt.Doubt": "shrinkage",
+    "fusion.FusedClassifier": "fused-classifier",
+    "fusion.Witness": "source-classifier",
+    "kernel_bank.KernelBank": "kernel-bank",
+    "kernel_bank.KernelScorer": "kernel-machine",
+    "kernel_bank.Space": "kernel-space",
+    "kernels.Kernel": "kernel",
+    "logistic.LinearScorer": "linear",
+    "neighbours.NeighbourScorer": "neighbours",
+    "pipeline.Classifier": "classifier",
+    "pipeline.Inputs": "inputs",
+    "projection.Projection": "projection",
+    "rank_logistic.NormalScores": "normal-scores",
+    "rank_logistic.RankScorer": "rank-linear",
+    "scaling.Standardiser": "standardiser",
+    "trees.Tree": "tree",
+    "trees.TreeScorer": "trees",
+    "unfamiliarity.Cloud": "gaussian",
+}
+_FIELDS_OF_FORMAT_1 = {
+    "cloud": "gaussian",
+    "doubt": "shrinkage",
+    "plausible_above": "conformal_cutoff",
+    "witnesses": "sources",
+}
+
+
+def from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 named objects by their import paths."""
+    return contents | {"format_version": 2, "classifier": _tagged(contents["classifier"])}
+
+
+def _tagged(value: Any) -> Any:
+    if isinstance(value, dict) and "object" in value:
+        fields = {_FIELDS_OF_FORMAT_1.get(name, name): _tagged(item) for name, item in value["fields"].items()}
+        return {"object": _TAGS_OF_FORMAT_1[value["object"]], "fields": fields}
+    if isinstance(value, dict) and "mapping" in value:
+        return {"mapping": {key: _tagged(item) for key, item in value["mapping"].items()}}
+    return list(map(_tagged, value)) if isinstance(value, list) else value

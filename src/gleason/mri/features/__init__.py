@@ -1,0 +1,1 @@
+"""The radiomics engine: settings, filters and feature families."""

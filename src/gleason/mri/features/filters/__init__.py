@@ -1,0 +1,1 @@
+"""Filtered images."""

@@ -1,0 +1,146 @@
+"""A PyRadiomics parameter file, validated, and the feature names that follow from it."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from gleason.core.errors import suggest
+from gleason.core.settings import Settings
+from gleason.mri.features.families import DEFAULT_FAMILIES, FAMILIES, SHAPE_FAMILIES, family
+from gleason.mri.features.filters.image_types import FILTERS, image_names
+from gleason.mri.features.settings import ImageSetting, Setting
+
+_SECTIONS = ("setting", "imageType", "featureClass")
+_NOT_SUPPORTED = ("LBP", "lbp", "voxelSetting", "kernelRadius", "maskedKernel", "initValue", "voxelBatch")  # prefixes
+_RETIRED = {  # PyRadiomics takes these names and computes nothing for them
+    "glcm feature": {
+        "Dissimilarity": "DifferenceAverage",
+        "Homogeneity1": "Id",
+        "Homogeneity2": "Idm",
+        "SumVariance": "ClusterTendency",
+    },
+    "gldm feature": {"GrayLevelNonUniformityNormalized": "firstorder's Uniformity", "DependencePercentage": "1"},
+}
+
+
+class Params(Settings):
+    """The three sections of a parameter file. Settings may also stand at the top: `{"binWidth": 10}`."""
+
+    setting: Setting = Field(default_factory=Setting)
+    imageType: dict[str, dict[str, Any]] = Field({"Original": {}})  # each with the settings that it overrides
+    featureClass: dict[str, tuple[str, ...]] = dict.fromkeys(DEFAULT_FAMILIES, ())  # no names means all
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_loose_settings(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        loose = {name: value for name, value in given.items() if name not in _SECTIONS}
+        for name in loose:
+            _require_known(name, [*_SECTIONS, *Setting.model_fields], "setting")
+        for name in given["setting"] if isinstance(given.get("setting"), Mapping) else ():
+            _require_known(name, Setting.model_fields, "setting")
+        sections = {name: given[name] for name in _SECTIONS if given.get(name) not in (None, {})}
+        if loose and isinstance(nested := sections.get("setting", {}), Mapping):
+            if twice := sorted(loose.keys() & nested.keys()):
+                raise ValueError(f"'{twice[0]}' is given twice, at the top and under `setting`. Keep one.")
+            sections["setting"] = {**nested, **loose}
+        return sections
+
+    @field_validator("imageType", "featureClass", mode="before")
+    @classmethod
+    def _blank_means_defaults(cls, given: Any, info: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        blank: object = {} if info.field_name == "imageType" else ()
+        return {name: blank if value in (None, {}, []) else value for name, value in given.items()}
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for name, features in self.featureClass.items():
+            _require_known(name, FAMILIES, "feature class")
+            for feature in features:
+                _require_known(
+                    feature, [*family(name).NAMES, *getattr(family(name), "ON_REQUEST", ())], f"{name} feature"
+                )
+        for kind, overrides in self.imageType.items():
+            _require_known(kind, FILTERS, "image type")
+            if shared := sorted(overrides.keys() & (Setting.model_fields.keys() - ImageSetting.model_fields.keys())):
+                raise ValueError(f"imageType.{kind}: '{shared[0]}' acts on every image. Move it under `setting`.")
+            if not image_names(kind, self.by_image_type[kind]):
+                raise ValueError(f"imageType.{kind} needs `sigma`, a list of widths in mm such as [1.0, 3.0].")
+        return self
+
+    @cached_property
+    def by_image_type(self) -> dict[str, Setting]:
+        """Each image type's settings, with its overrides."""
+
+        def overridden(kind: str, overrides: dict[str, Any]) -> Setting:
+            own = ImageSetting.parse(overrides, f"imageType.{kind}")
+            return self.setting.model_copy(update={name: getattr(own, name) for name in overrides})
+
+        return {kind: overridden(kind, own) if own else self.setting for kind, own in self.imageType.items()}
+
+    @cached_property
+    def by_family(self) -> dict[str, tuple[str, ...]]:
+        """Each family's features, shape first."""
+        order = [name for name in SHAPE_FAMILIES if name in self.featureClass] + list(self.featureClass)
+        return {name: tuple(dict.fromkeys(self.featureClass[name])) or family(name).NAMES for name in order}
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        def of(image: str, shapes: bool) -> Iterator[str]:
+            for name, features in self.by_family.items():
+                if (name in SHAPE_FAMILIES) == shapes:
+                    yield from (f"{image}_{name}_{feature}" for feature in features)
+
+        images = [image for kind, setting in self.by_image_type.items() for image in image_names(kind, setting)]
+        return (*of("original", True), *(name for image in images for name in of(image, False)))
+
+    @cached_property
+    def in_plane(self) -> Self:
+        """These parameters for a 2D image."""
+        return self.model_copy(update={"setting": self.setting.model_copy(update={"force2D": True})})
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Validated anew, since a plain copy would keep the cached properties of the original."""
+        return self.model_validate({name: getattr(self, name) for name in _SECTIONS} | dict(update or {}))
+
+
+ParamsLike = Params | Mapping[str, Any] | str | os.PathLike[str] | None
+
+
+def read_params(given: ParamsLike = None) -> Params:
+    """Validated parameters from a mapping or from a YAML or JSON file. None gives PyRadiomics' defaults."""
+    if isinstance(given, Params):
+        return given
+    where = "params"
+    if isinstance(given, str | os.PathLike):
+        from gleason.core.yaml_files import read_yaml
+
+        where = Path(given).name
+        given = read_yaml(Path(given))
+    try:
+        text = json.dumps(given, default=lambda numbers: numbers.tolist())
+    except (AttributeError, TypeError, ValueError):  # not plain values, so there is no key to remember them by
+        return Params.parse(given, where)
+    return _validated(text, where)
+
+
+@lru_cache(maxsize=16)  # validating takes as long as a lesion's features
+def _validated(text: str, where: str) -> Params:
+    return Params.parse(json.loads(text), where)
+
+
+def _require_known(name: Any, known: Any, what: str) -> None:
+    if str(name).startswith(_NOT_SUPPORTED):
+        raise ValueError(f"'{name}' is not supported. Remove it.")
+    if twin := _RETIRED.get(what, {}).get(name):
+        raise ValueError(f"the {what} '{name}' is retired, since it always equals {twin}. Remove it.")
+    if name not in known:
+        raise ValueError(f"unknown {what} '{name}'. {suggest(str(name), known)}")

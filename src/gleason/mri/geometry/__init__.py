@@ -1,0 +1,1 @@
+"""Volumes and outlines in physical space."""

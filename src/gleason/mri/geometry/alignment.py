@@ -1,0 +1,157 @@
+"""Carry an outline from the grid of its mask to the grid of an image, in physical space."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Self
+
+import numpy as np
+
+from gleason.core.errors import InputError
+from gleason.mri.geometry.volume import Box, Volume, nonzero_box, shifted
+
+MIN_SHARE_INSIDE = 0.5
+_SAME_VOXEL = 0.05  # grids that differ by less than this share of a voxel are one grid
+_MOST_LABELS = 32  # with more distinct values than this, a mask may be an image
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """A region of `grid`, whose own voxels play no part: `inside` is true for the region's voxels within `box`."""
+
+    grid: Volume
+    box: Box
+    inside: np.ndarray
+
+    @classmethod
+    def around(cls, grid: Volume, box: Box, inside: np.ndarray) -> Self | None:
+        """The same region in the smallest box; None if it is empty."""
+        tight = nonzero_box(inside)
+        return None if tight is None else cls(grid, shifted(tight, box), np.ascontiguousarray(inside[tight]))
+
+    def as_mask(self) -> Volume:
+        whole = np.zeros(self.grid.array.shape, bool)
+        whole[self.box] = self.inside
+        return self.grid.with_array(whole)
+
+
+def outline_of(mask: Volume, image: Volume, label: float | None = None) -> Outline:
+    """The region with this label. Without one it is the mask's only region, whatever its value, or else label 1."""
+    box = nonzero_box(mask.array)
+    values = mask.array[box] if box else np.zeros(0)
+    marked = np.abs(values) > 0 if values.dtype.kind == "f" else values != 0  # NaN is background
+    found = values[marked]
+    if box is None or not len(found):
+        raise InputError(f"{mask.name} is empty: every voxel is 0. Was the outline saved?")
+    sole = found.min() == found.max()
+    if sole and label in (None, found[0]) and values.dtype.kind != "f":
+        return Outline(mask, box, np.ascontiguousarray(marked))
+    labels = found[:1] if sole else np.unique(found)
+    refuse_swapped(image, mask, labels)
+    if label is None:
+        label = labels[0] if sole else 1
+    if (outline := Outline.around(mask, box, np.isclose(values, label, rtol=1e-6, atol=0))) is None:
+        listed = ", ".join(f"{value:g}" for value in labels[:20]) + (", ..." if len(labels) > 20 else "")
+        raise InputError(f"{mask.name} has no label {label:g}. Its labels are {listed}: name one of them.")
+    return outline
+
+
+def refuse_swapped(image: Volume, mask: Volume, labels: np.ndarray) -> None:
+    """Refuse a mask whose distinct values, `labels`, are those of an image or a probability map."""
+    fractional = len(labels) > 1 and not np.allclose(labels, np.round(labels), rtol=1e-6, atol=0)
+    if len(labels) <= _MOST_LABELS and not fractional:
+        return
+    if (shades := len(np.unique(image.array))) <= min(_MOST_LABELS, len(labels)):
+        raise InputError(
+            f"{mask.name} has {len(labels):,} distinct values and {image.name} only {shades}. "
+            "Are image and mask swapped?"
+        )
+    if fractional:
+        raise InputError(
+            f"{mask.name} has {len(labels):,} distinct values, some fractional, so it is no label map. "
+            "Threshold it, or resample it by nearest neighbour."
+        )
+
+
+def align(outline: Outline, image: Volume) -> Outline:
+    """The outline on the image's grid, by nearest neighbour. Refused if most of it lies outside the image."""
+    grid = outline.grid
+    if (grid.origin, grid.spacing, grid.direction, grid.array.shape) == (
+        (image.origin, image.spacing, image.direction, image.array.shape)
+    ):
+        return replace(outline, grid=image)
+    refuse_unplaced(grid, image)
+    if reaches_outside(outline, image):
+        _refuse_outside(outline, image)
+        return resample_outline(outline, image)
+    edges = _edges(outline.box)
+    moved_by = corners_on(image, grid, edges) - list(product(*edges))
+    whole_voxels = np.round(moved_by[0])
+    if np.abs(moved_by - whole_voxels).max() > _SAME_VOXEL:
+        return resample_outline(outline, image)
+    return Outline(image, shifted(outline.box, tuple(slice(int(by), None) for by in whole_voxels)), outline.inside)
+
+
+def corners_on(image: Volume, grid: Volume, ends: Sequence[tuple[float, float]]) -> np.ndarray:
+    """The eight corners of a block of the grid, given by its ends along each axis, as indices into the image."""
+    return indices_on(image, grid, np.array(list(product(*ends))))
+
+
+def reaches_outside(outline: Outline, image: Volume) -> bool:
+    return bool(_beyond(corners_on(image, outline.grid, _edges(outline.box)), image).max() > _SAME_VOXEL)
+
+
+def resample_outline(outline: Outline, grid: Volume) -> Outline:
+    """Nearest neighbour from whole grid to whole grid: cropping first would move ITK's ties between two voxels."""
+    return outline_on(grid, outline.as_mask().sampled_on(grid, "sitkNearestNeighbor").view(bool))
+
+
+def outline_on(grid: Volume, inside: np.ndarray) -> Outline:
+    """What resampling onto the grid left of a region."""
+    if (outline := Outline.around(grid, tuple(slice(0, n) for n in inside.shape), inside)) is None:
+        spacing = " × ".join(f"{step:.3g}" for step in grid.spacing)
+        raise InputError(
+            f"{grid.name}: the region falls between the voxels of a {spacing} mm grid. "
+            "Use a finer grid, or a larger outline."
+        )
+    return outline
+
+
+def _edges(box: Box) -> list[tuple[float, float]]:
+    return [(side.start - 0.5, side.stop - 0.5) for side in box]
+
+
+def indices_on(image: Volume, grid: Volume, indices: np.ndarray) -> np.ndarray:
+    to_image = np.linalg.solve(image.affine, grid.affine)
+    return indices @ to_image[:3, :3].T + to_image[:3, 3]
+
+
+def _beyond(indices: np.ndarray, image: Volume) -> np.ndarray:
+    """How many voxels past the image's edge each point lies, along each axis."""
+    return np.maximum(np.maximum(-0.5 - indices, indices - image.array.shape + 0.5), 0)
+
+
+def refuse_unplaced(mask: Volume, image: Volume) -> None:
+    """An array saved without its header lies at the origin in 1 mm voxels, which may well be inside the other."""
+    if mask.array.shape != image.array.shape or np.allclose(mask.spacing, image.spacing, rtol=0.01):
+        return
+    for bare, other in ((mask, image), (image, mask)):
+        if set(bare.spacing) == {1} and not any(bare.origin):
+            raise InputError(
+                f"{bare.name} has the size of {other.name}, but lies at the origin in voxels of 1 mm, so it was "
+                "saved without its geometry. Give it the other's, as SimpleITK's CopyInformation does."
+            )
+
+
+def _refuse_outside(outline: Outline, image: Volume) -> None:
+    indices = indices_on(
+        image, outline.grid, np.argwhere(outline.inside) + np.array([side.start for side in outline.box])
+    )
+    distance_mm = np.linalg.norm(_beyond(indices, image) * image.spacing[::-1], axis=1)
+    if (share := np.mean(distance_mm == 0)) < MIN_SHARE_INSIDE:
+        where = (
+            f"{1 - share:.0%} of the mask lies outside the image, by up to {distance_mm.max():.3g} mm"
+            if share
+            else f"the mask lies {distance_mm.min():.0f} mm outside the image"
+        )
+        raise InputError(f"{outline.grid.name}: {where} ({image.name}). Was it drawn on another series?")

@@ -1,0 +1,137 @@
+"""The regions in a mask of any format, and picking among them by label or name."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from gleason.core.errors import InputError
+from gleason.core.file_kinds import Kind, kind_of
+from gleason.mri.geometry.alignment import Outline, refuse_swapped
+from gleason.mri.geometry.volume import Volume, check_layout, nonzero_box
+from gleason.mri.io.dicom.headers import MASK_MODALITIES, files_under, read_header, read_headers, shown
+from gleason.mri.io.dicom.masks import rtstruct_regions, seg_regions
+from gleason.mri.io.dicom.series import frame_of_reference, read_dicom
+from gleason.mri.io.region import Region
+from gleason.mri.io.volume_files import read_volume
+
+MAX_REGIONS = 100  # a label image with more values is an image, unless `roi` names one of them
+_MOST_LISTED = 20
+
+
+def read_regions(path: Path, image: Volume | None = None) -> list[Region]:
+    """The regions of a label image, 3D Slicer segmentation, DICOM SEG or RTSTRUCT, or of a folder with one such.
+
+    `image`, where given, shows whether the two were swapped.
+    """
+    if kind_of(path) in (Kind.DICOM, Kind.FOLDER):
+        regions = _dicom_regions(path, image)
+    elif (segments := _slicer_regions(path)) is not None:
+        regions = segments
+    else:
+        regions = _label_regions(read_volume(path), image)
+    if not regions:
+        raise InputError(f"{path} is empty: it marks no voxel. Was the outline saved?")
+    return regions
+
+
+def pick(regions: Sequence[Region], roi: str, why: str = "") -> Region:
+    """The region with this name, in any case, or else this label. `why` says in an error who asked for it."""
+    wanted = _plain(roi)
+    found = [region for region in regions if wanted in map(_plain, (region.name, *region.aliases))]
+    try:
+        label = float(wanted.replace(",", "."))
+        found = found or [region for region in regions if math.isclose(region.label, label, rel_tol=1e-5)]
+    except ValueError:
+        pass
+    if len(found) != 1:
+        cause = f"{len(found)} regions for" if found else "no region or label"
+        raise InputError(f"{regions[0].source} has {cause} '{roi}'{why}. {listed(found or regions)}")
+    return found[0]
+
+
+def listed(regions: Sequence[Region]) -> str:
+    titles = ", ".join(region.title for region in regions[:_MOST_LISTED])
+    return f"Its labels are {titles}{', ...' * (len(regions) > _MOST_LISTED)}: name one in the column `roi`."
+
+
+def roi_of(region: Region, regions: Sequence[Region]) -> str:
+    """The text with which `pick` finds this region: its name if that is enough, or else its label."""
+    name = _plain(region.name)
+    sharing = sum(name in map(_plain, (other.name, *other.aliases)) for other in regions)
+    return region.name if name and sharing == 1 else f"{region.label:g}"
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _label_regions(mask: Volume, image: Volume | None) -> list[Region]:
+    if (box := nonzero_box(mask.array)) is None:
+        return []
+    values = mask.array[box]
+    marked = values[np.abs(values) > 0] if values.dtype.kind == "f" else values[values != 0]  # NaN is background
+    labels = marked[:1] if len(marked) and marked.min() == marked.max() else np.unique(marked)
+    if image is not None:
+        refuse_swapped(image, mask, labels)
+    if 1 < len(labels) <= MAX_REGIONS and labels[0] < 0 and 2 * np.sum(values == labels[0]) > mask.array.size:
+        labels = labels[1:]  # some viewers fill the background with -1 or -1000
+
+    def draw(label: float, _image: Volume) -> Outline | None:
+        return Outline.around(mask, box, values == label)
+
+    frame = frame_of_reference(mask)
+    return [Region(mask.name, float(label), partial(draw, label), frame_of_reference=frame) for label in labels]
+
+
+def _dicom_regions(path: Path, image: Volume | None) -> list[Region]:
+    headers = read_headers(files_under(path))[0] if path.is_dir() else [read_header(path)]
+    masks = [header for header in headers if header.modality in MASK_MODALITIES]
+    if len(masks) > 1:
+        names = ", ".join(shown(header.path, path) for header in masks[:_MOST_LISTED])
+        raise InputError(f"{path} holds {len(masks)} segmentations ({names}). Name one of these files as the mask.")
+    if not masks:
+        return _label_regions(read_dicom(path), image)
+    return seg_regions(masks[0]) if masks[0].modality == "SEG" else rtstruct_regions(masks[0].path)
+
+
+def _slicer_regions(path: Path) -> list[Region] | None:
+    """None unless the file is a 3D Slicer segmentation. Segments that overlap lie in layers, and reuse label values."""
+    if path.suffix.lower() not in (".nrrd", ".nhdr"):
+        return None
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+        if not reader.HasMetaDataKey("Segment0_ID") and not reader.HasMetaDataKey("Segment0_Name"):
+            return None
+        check_layout((math.prod(reader.GetSize()) * reader.GetNumberOfComponents(),), 1, str(path))
+        stored = reader.Execute()
+    except RuntimeError:
+        return None  # `read_volume` says what is wrong with it
+    fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+    layers = sitk.GetArrayFromImage(stored).reshape(*stored.GetSize()[::-1], -1)
+    grid = Volume.placed_as(layers[..., 0], stored, str(path))
+
+    segments: list[tuple[int, int, str]] = []
+    while any(f"Segment{len(segments)}_{key}" in fields for key in ("ID", "Name")):
+        prefix = f"Segment{len(segments)}_"
+        # Before Slicer 4.11 each segment had a layer of its own, and the file gave neither number.
+        layer, label = fields.get(f"{prefix}Layer", str(len(segments))), fields.get(f"{prefix}LabelValue", "1")
+        if not (layer.isdecimal() and label.isdecimal() and int(layer) < layers.shape[-1]):
+            raise InputError(f"{path} names layer {layer} and label {label}, which it lacks. Save it again in Slicer.")
+        segments.append((int(layer), int(label), fields.get(f"{prefix}Name", "")))
+
+    def draw(outline: Outline, _image: Volume) -> Outline:
+        return outline
+
+    regions = []
+    distinct = len({label for _, label, _ in segments}) == len(segments)
+    whole = tuple(slice(0, size) for size in grid.array.shape)
+    for place, (layer_index, value, name) in enumerate(segments, start=1):
+        if outline := Outline.around(grid, whole, (layers[..., layer_index] == value).reshape(grid.array.shape)):
+            regions.append(Region(str(path), value if distinct else place, partial(draw, outline), name))
+    return regions

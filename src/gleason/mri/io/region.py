@@ -1,0 +1,42 @@
+"""One outlined region of a mask, whatever the mask's format."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gleason.core.errors import InputError
+from gleason.mri.geometry.alignment import Outline, align
+from gleason.mri.geometry.volume import Volume
+from gleason.mri.io.dicom.series import frame_of_reference
+
+
+@dataclass(frozen=True)
+class Region:
+    """`draw` gives the outline on any grid that suits an image, or None if the region is empty."""
+
+    source: str
+    label: float
+    draw: Callable[[Volume], Outline | None]
+    name: str = ""  # free of the patient's identity
+    aliases: tuple[str, ...] = ()  # other names that pick it, never shown
+    frame_of_reference: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.label:g} '{self.name}'" if self.name else f"{self.label:g}"
+
+    def on(self, image: Volume, check_frame: bool = True) -> Outline:
+        """The region on the image's grid."""
+        if check_frame:
+            refuse_other_frame(self.source, self.frame_of_reference, image)
+        if (outline := self.draw(image)) is None:
+            raise InputError(f"{self.source}: region {self.title} is empty, or too small to hold a voxel's centre.")
+        return align(outline, image)
+
+
+def refuse_other_frame(source: str, frame: str, image: Volume) -> None:
+    if frame and frame_of_reference(image) not in ("", frame):
+        raise InputError(
+            f"{source} is in another DICOM frame of reference than {image.name}, so their coordinates cannot be "
+            "compared. Are they from the same exam? If anonymising changed the UIDs, set `check_frames: false` "
+            "under the recipe's `input`."
+        )

@@ -1,1 +1,0 @@
-"""Cohorts, recipes, splits, metrics, evaluation and the trained grader."""
