@@ -116,3 +116,12 @@ def test_past_a_limit_the_refusal_is_quick_and_small(tmp_path):
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     lines = subprocess.check_output([sys.executable, "-c", CAPPED, *expected], cwd=tmp_path, env=environment, text=True)
     assert [line for line, words in zip(lines.splitlines(), expected.values(), strict=True) if words not in line] == []
+
+
+def test_plain_quoted_and_blank_rows_keep_their_order_across_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "BLOCK_CELLS", 7)
+    forms = ["0{0},{0}.5,", '"0{0}",{0}.5,NA', "0{0}, {0}.5,n/a\n,,", "0{0},{0}.5,\npatient,a__x,a__y"]
+    (tmp_path / "f.csv").write_text("patient,a__x,a__y\n" + "".join(forms[n % 4].format(n) + "\n" for n in range(99)))
+    table = read_cohort(tmp_path / "f.csv")
+    assert table[["patient", "a__x"]].to_numpy().tolist() == [[f"0{n}", n + 0.5] for n in range(99)]
+    assert table["a__y"].isna().all()

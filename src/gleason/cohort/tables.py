@@ -1,6 +1,7 @@
 """A delimited file or a workbook, as text cells and a matrix of features."""
 
 import csv
+import io
 import math
 import re
 import unicodedata
@@ -8,14 +9,12 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic_core import from_json
 
 from gleason.cohort.headers import find_roles, image_columns, is_known
 from gleason.core.errors import InputError
@@ -30,6 +29,7 @@ MAX_TABLE_BYTES = 8_000_000_000
 MAX_LINE_CHARACTERS = 4_000_000
 MAX_WORKBOOK_BYTES = 1_000_000_000  # unpacked
 
+BLOCK_CELLS = 100_000  # feature cells that pandas parses at once
 DELIMITERS = ",;\t|"
 ENCODING_SAMPLE_BYTES = 32_000_000
 HEAD_ROWS = 50  # how far down the header may stand
@@ -104,7 +104,7 @@ def _read_text(path: Path, known: Callable[[str], bool]) -> Table:
             encoding_era=chardet.EncodingEra.MODERN_WEB,
         )
     encoding = (guess["encoding"] or "ascii").replace("ascii", "utf-8")
-    last_line = "\n"
+    last_line, count = "\n", 0
 
     def lines(stream: Any) -> Iterator[str]:
         nonlocal last_line
@@ -114,6 +114,16 @@ def _read_text(path: Path, known: Callable[[str], bool]) -> Table:
             last_line = line
             yield line.removeprefix("\ufeff")
 
+    def records(texts: int = 0, width: int = 0) -> Iterator[Sequence[str]]:
+        """A plain row is a tuple: its first `texts` cells, and then its features, left for pandas to split."""
+        nonlocal count
+        for line in source:
+            count += 1
+            if texts and delimiter == "," and '"' not in line and line.count(",") == width - 1 and line != head[start]:
+                yield tuple([cell.lstrip(" ") for cell in line.rstrip("\r\n").split(",", texts)])
+            else:
+                yield next(csv.reader(chain([line], source), delimiter=delimiter, skipinitialspace=True, strict=True))
+
     try:
         with path.open(encoding=encoding, newline="") as stream:
             head = list(islice(source := lines(stream), HEAD_ROWS))
@@ -122,60 +132,18 @@ def _read_text(path: Path, known: Callable[[str], bool]) -> Table:
             start = _find_header(splits[delimiter], known)[1]
             if len(splits[delimiter]) > start and len(splits[delimiter][start]) == 1:
                 delimiter = "\x1f"  # one column, in which a comma is part of the name
-            reader = _Records(chain(head[start:], source), delimiter)
-            table, last_is_short = _collect(reader, start + 1, path.name)
+            source = chain(head[start:], source)
+            table, last_is_short = _collect(records(), start + 1, path.name, records)
     except (UnicodeError, LookupError):
         raise InputError(f"{path.name} cannot be read as {encoding} text. Save it as 'CSV UTF-8'.") from None
     except csv.Error as error:
         raise InputError(
-            f"{path.name} row {start + reader.count + 1}: {error}. Is a quotation mark left open, or the file cut off?"
+            f"{path.name} row {start + count}: {error}. Is a quotation mark left open, or the file cut off?"
         ) from None
     table.encoding, table.ends_mid_line = encoding, not last_line.endswith(("\n", "\r"))
     if table.ends_mid_line and last_is_short:
         raise InputError(f"{path.name} row {table.rows[-1]} stops before its last column. Is the file cut off?")
     return table
-
-
-class _Parsed(list[str]):
-    """The text cells of a row whose features are already numbers."""
-
-    values: array
-
-
-class _Records(Iterator[list[str]]):
-    """As `csv.reader`, but several times faster on plain rows once it is told their `layout`."""
-
-    def __init__(self, lines: Iterator[str], delimiter: str) -> None:
-        self.lines, self.delimiter, self.count = lines, delimiter, 0
-        self.layout: tuple[int, int] | None = None  # so many texts, and then so many features
-        self._read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True, strict=True)
-        self._rows = self._read(lines)
-
-    def __next__(self) -> list[str]:
-        if self.layout and self.delimiter == ",":
-            line = next(self.lines)
-            row = _parsed(line, self.layout) or next(self._read(chain([line], self.lines)))
-        else:
-            row = next(self._rows)
-        self.count += 1
-        return row
-
-
-def _parsed(line: str, layout: tuple[int, int]) -> _Parsed | None:
-    if '"' in line:
-        return None
-    *texts, digits = line.split(",", layout[0])
-    row = _Parsed(text.lstrip(" ") for text in texts)
-    try:
-        try:
-            values = from_json(f"[{digits}]")
-        except ValueError:
-            filled = f",{digits.rstrip()},".replace(",,", ",NaN,").replace(",,", ",NaN,")
-            values = from_json(f"[{filled[1:-1]}]")
-        row.values = array("d", values)
-    except (ValueError, TypeError, OverflowError):
-        return None
-    return row if any(row) and (len(row), len(row.values)) == layout else None
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -281,13 +249,24 @@ def _numbers(cells: Sequence[str], names: Sequence[str], where: str) -> list[flo
     return values
 
 
-def _is_no_case(row: list[str], width: int) -> bool:
+def _plain_numbers(rows: dict[int, str], names: list[str], row_numbers: list[int], source: str) -> np.ndarray:
+    """The features in {position: cells between commas}, which pandas reads exactly, and fastest as one column."""
+    text = io.BytesIO(",".join([*rows.values(), ""]).encode())
+    blanks = {"keep_default_na": False, "na_values": ["", "NA", "NaN"], "skip_blank_lines": False}
+    try:
+        values = pd.read_csv(text, names=["x"], dtype=float, sep="\x1f", lineterminator=",", **blanks).to_numpy()
+    except ValueError:
+        values = np.array([_numbers(rows[at].split(","), names, f"{source} row {row_numbers[at]}") for at in rows])
+    return values.reshape(len(rows), len(names))
+
+
+def _is_no_case(row: Sequence[str], width: int) -> bool:
     """An empty row, a row of totals, or a remark."""
-    first = next(filter(None, map(str.strip, row)), "")
+    first = next(filter(None, (cell.strip().strip(",") for cell in row)), "")
     return first.casefold().rstrip(":") in TOTALS or not first or (len(row) == 1 < width and first[0] in "#`")
 
 
-def _holds_units(names: list[str], row: list[str]) -> bool:
+def _holds_units(names: list[str], row: Sequence[str]) -> bool:
     """Whether the row below the header names no image, case, patient or label, though the table lists images."""
     roles, cells = find_roles(names), dict(zip(names, row, strict=False))
     images = list(image_columns(roles).values())
@@ -295,11 +274,11 @@ def _holds_units(names: list[str], row: list[str]) -> bool:
     return bool(images) and not any(cells.get(header, "").strip() for header in headers)
 
 
-def _collect(rows: Iterator[list[str]], first_row: int, source: str) -> tuple[Table, bool]:
+def _collect(rows: Iterator[Any], first_row: int, source: str, faster: Callable | None = None) -> tuple[Table, bool]:
     """The table whose header is the first of `rows`, and whether its last row lacks cells."""
-    header = next(rows, [])
+    header: list[str] = next(rows, [])
     names = _column_names(header, source)
-    sample = list(islice(rows, HEAD_ROWS))
+    sample = [[] if row == header else row for row in islice(rows, HEAD_ROWS)]
     if sample and _holds_units(names, sample[0]):
         sample[0] = []
     position = {name: at for at, name in enumerate(names)}
@@ -310,19 +289,31 @@ def _collect(rows: Iterator[list[str]], first_row: int, source: str) -> tuple[Ta
     ]
     feature_at = [position[name] for name in features]
     text_at = sorted(set(range(len(names))) - set(feature_at))
-    if isinstance(rows, _Records) and features and feature_at[0] == len(text_at):
-        rows.layout = len(text_at), len(features)
+    if faster and features and feature_at[0] == len(text_at):
+        rows = faster(len(text_at), len(names))
     most_rows = min(MAX_ROWS, MAX_TEXT_CELLS // max(len(text_at), 1))
     columns: list[list[str]] = [[] for _ in text_at]
     numbers: list[int] = []
+    block: dict[int, str] = {}
     values, is_short = array("d"), False
+
+    def matrix() -> np.ndarray:
+        """The features so far, with the rows that wait in `block` filled in."""
+        filled = np.frombuffer(values).reshape(len(numbers), len(features))
+        filled[list(block)] = _plain_numbers(block, features, numbers, source)
+        block.clear()
+        return filled
+
     for number, row in enumerate(chain(sample, rows), first_row + 1):
         if row == header or _is_no_case(row, len(names)):
             continue
         if len(numbers) == most_rows:
             raise InputError(f"{source} has more than {most_rows:,} rows, the limit at its width. Split the cohort.")
-        if isinstance(row, _Parsed):
-            values.extend(row.values)
+        if len(block) * len(features) > BLOCK_CELLS:
+            matrix()
+        if isinstance(row, tuple):
+            block[len(numbers)] = row[-1]
+            values.frombytes(bytes(8 * len(features)))
         else:
             is_short = len(row) < len(names) and any(map(str.strip, header[len(row) :]))
             if any(map(str.strip, row[len(names) :])) or (is_short and features):
@@ -337,4 +328,4 @@ def _collect(rows: Iterator[list[str]], first_row: int, source: str) -> tuple[Ta
         for column, at in zip(columns, text_at, strict=True):
             column.append(GUARD.sub("", row[at]) if row[at].startswith("'") else row[at])
     texts = {names[at]: cells for at, cells in zip(text_at, columns, strict=True) if header[at].strip() or any(cells)}
-    return Table(texts, numbers, features, np.frombuffer(values).reshape(len(numbers), len(features))), is_short
+    return Table(texts, numbers, features, matrix()), is_short
