@@ -1,5 +1,6 @@
 import shutil
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
@@ -7,6 +8,7 @@ import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mri_files import SECRETS, save_rtstruct, save_series, square
+from pydicom import uid
 from scipy.spatial.transform import Rotation
 
 from gleason.cohort.reading import is_exam
@@ -59,6 +61,29 @@ def test_losslessly_compressed_files_give_the_same_voxels(tmp_path, compressor):
         writer.Execute(sitk.ReadImage(str(path)), str(path), True, -1)
         assert pydicom.dcmread(path).file_meta.TransferSyntaxUID.is_compressed
     np.testing.assert_array_equal(read_dicom(tmp_path).array, voxels)
+
+
+@pytest.mark.parametrize("signed", [False, True])
+@pytest.mark.parametrize(
+    ("syntax", "encode", "tolerance"),
+    [
+        (uid.JPEGLSLossless, lambda bits, _: imagecodecs.jpegls_encode(bits), 0),
+        (uid.JPEGLosslessSV1, lambda bits, _: imagecodecs.jpeg8_encode(bits, lossless=True, bitspersample=12), 0),
+        (uid.JPEGExtended12Bit, lambda bits, _: imagecodecs.jpeg8_encode(bits, 100, bitspersample=12), 2),
+        (uid.JPEG2000Lossless, lambda _, values: imagecodecs.jpeg2k_encode(values, codecformat="j2k"), 0),
+        (uid.HTJ2KLossless, lambda _, values: imagecodecs.htj2k_encode(values, reversible=True), 0),
+    ],
+)
+def test_every_kind_of_jpeg_is_decoded(tmp_path, syntax, encode, tolerance, signed):
+    voxels = np.random.default_rng(1).integers(100, 1900, (2, 32, 32)).astype("i2" if signed else "u2")
+    voxels[:, :16] *= 1 - 2 * signed
+    for path, values in zip(save_series(tmp_path, voxels), voxels, strict=True):
+        dataset = pydicom.dcmread(path)
+        dataset.update({"BitsStored": 12, "HighBit": 11, "PixelRepresentation": int(signed)})
+        dataset.PixelData = pydicom.encaps.encapsulate([encode(values.view("u2") & 0xFFF, values)])
+        dataset.file_meta.TransferSyntaxUID = syntax
+        dataset.save_as(path)
+    np.testing.assert_allclose(read_dicom(tmp_path).array, voxels, atol=tolerance, rtol=0)
 
 
 def test_copies_and_stray_files_change_nothing(tmp_path):

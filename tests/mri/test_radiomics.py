@@ -183,4 +183,4 @@ print(*sys.modules)"""
     loaded = set(subprocess.check_output([sys.executable, "-c", script, *paths], text=True).split())
     families = {name.rpartition(".")[2] for name in loaded if name.startswith("gleason.mri.features.families.")}
     assert families & {"glszm", "glcm", "gldm", "ngtdm", "shape"} == {"glszm"}
-    assert not loaded & {"pandas", "pydicom", "sklearn", "matplotlib", "pywt", "SimpleITK"}
+    assert not loaded & {"pandas", "sklearn", "matplotlib", "pywt", "SimpleITK"}  # nibabel itself imports pydicom

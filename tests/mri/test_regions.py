@@ -7,7 +7,7 @@ from mri_files import SECRETS, as_image, save, save_rtstruct, save_series, squar
 from gleason.core.errors import InputError
 from gleason.mri.geometry.volume import Volume
 from gleason.mri.io.dicom.series import read_dicom
-from gleason.mri.io.masks import pick, read_regions, roi_of
+from gleason.mri.io.masks import labels_in, pick, read_regions, roi_of
 from gleason.mri.io.volume_files import read_volume
 
 SHAPE = (7, 20, 24)
@@ -71,9 +71,9 @@ def test_a_name_that_holds_the_patients_still_picks_but_is_not_shown(tmp_path):
     assert not any(secret in str(raised.value) for secret in SECRETS)
 
 
+@pytest.mark.slow
 def test_the_real_segs_four_segments_are_highdicoms(data):
-    import highdicom
-
+    highdicom = pytest.importorskip("highdicom")
     image = read_dicom(data / "mri/dicom-seg/adc")
     regions = read_regions(data / "mri/dicom-seg/seg")
     sources = sorted(
@@ -87,9 +87,11 @@ def test_the_real_segs_four_segments_are_highdicoms(data):
     assert pick(regions, "TumorROI_PZ_1") is pick(regions, "3") is pick(regions, "lesion")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["BINARY", "FRACTIONAL", "LABELMAP"])
 @pytest.mark.filterwarnings("ignore")
 def test_a_seg_without_its_empty_frames_lands_on_the_right_slices(tmp_path, series, image, kind):
+    pytest.importorskip("highdicom")
     from highdicom.seg import Segmentation, SegmentDescription
     from highdicom.sr import CodedConcept
 
@@ -107,6 +109,13 @@ def test_a_seg_without_its_empty_frames_lands_on_the_right_slices(tmp_path, seri
         pick(regions, "twin")
     with pytest.raises(InputError, match="swapped"):
         read_dicom(tmp_path / "seg.dcm")
+
+
+@pytest.mark.parametrize(("values", "labels"), [((0, 0), []), ((5, 2), ["2", "5"])])
+def test_the_labels_of_a_mask_are_listed(tmp_path, values, labels):
+    mask = np.zeros(SHAPE, np.uint8)
+    mask[2, 3:6, 3:6], mask[4, 10:14, 10:14] = values
+    assert labels_in(save(tmp_path / "mask.nii.gz", mask)) == labels
 
 
 def test_the_overlapping_slicer_file_keeps_each_segment_whole(data):

@@ -26,7 +26,7 @@ CHECKSUM_BYTES = 32
 PACKAGE = Path(__file__).parent.parent
 NUMERICAL_LIBRARIES = (
     "numpy scipy numba scikit-image pywavelets opencv-python-headless pillow imagecodecs tifffile openslide-bin "
-    "simpleitk pydicom highdicom shapely torch transformers"
+    "simpleitk pydicom nibabel shapely torch transformers"
 )
 
 

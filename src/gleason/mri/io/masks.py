@@ -27,15 +27,14 @@ def read_regions(path: Path, image: Volume | None = None) -> list[Region]:
 
     `image`, where given, shows whether the two were swapped.
     """
-    if kind_of(path) in (Kind.DICOM, Kind.FOLDER):
-        regions = _dicom_regions(path, image)
-    elif (segments := _slicer_regions(path)) is not None:
-        regions = segments
-    else:
-        regions = _label_regions(read_volume(path), image)
-    if not regions:
+    if not (regions := _regions(path, image)):
         raise InputError(f"{path} is empty: it marks no voxel. Was the outline saved?")
     return regions
+
+
+def labels_in(path: Path) -> list[str]:
+    """The labels that a mask holds, as `roi` takes them; none if it is empty. Raises InputError if it is unreadable."""
+    return [f"{region.label:g}" for region in _regions(path, None)]
 
 
 def pick(regions: Sequence[Region], roi: str, why: str = "") -> Region:
@@ -67,6 +66,13 @@ def roi_of(region: Region, regions: Sequence[Region]) -> str:
 
 def _plain(text: str) -> str:
     return " ".join(text.casefold().split())
+
+
+def _regions(path: Path, image: Volume | None) -> list[Region]:
+    if kind_of(path) in (Kind.DICOM, Kind.FOLDER):
+        return _dicom_regions(path, image)
+    segments = _slicer_regions(path)
+    return _label_regions(read_volume(path), image) if segments is None else segments
 
 
 def _label_regions(mask: Volume, image: Volume | None) -> list[Region]:

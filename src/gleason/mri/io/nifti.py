@@ -1,112 +1,77 @@
-"""Read the usual NIfTI-1 files without ITK, which is left the rare layouts and the contested geometries.
+"""Read NIfTI files by their header, which nibabel interprets.
 
-ITK pads a truncated file with zeros and turns NaN into 0. It also inflates at half of libdeflate's speed, and takes
-longer over a header than a lesion's features take.
+ITK pads a truncated file with zeros and turns NaN into 0. Both inflate at half of libdeflate's speed.
 """
 
+import gzip
 import math
-import struct
 import zlib
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
 
 import deflate
 import numpy as np
+from nibabel import Nifti1Header, Nifti2Header
 
 from gleason.core.errors import InputError
+from gleason.mri.geometry.volume import Volume, check_layout
 
-_TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
-_HEADER_BYTES = 348
 _MAX_EXTENSION_BYTES = 2**26
+_FIRST_READ = 2**16  # bytes; all of a mask or a crop
 _GZIP = b"\x1f\x8b"
-_SCANNER = 1  # the code of a transform to the scanner's coordinates
-
-Geometry = tuple[tuple[float, ...], tuple[float, ...], tuple[float, ...]]  # origin, spacing and direction, as in ITK
+_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # by the code for metres and for microns
 
 
-@dataclass(frozen=True)
-class Nifti:
-    """A single file that holds one grey volume, by its header."""
-
-    path: Path
-    header: bytes
-    order: str
-
-    @classmethod
-    def open(cls, path: Path) -> Self | None:
-        """None for any other file."""
-        with path.open("rb") as file:
-            header = file.read(4096)
-        if header.startswith(_GZIP):
-            try:
-                header = zlib.decompressobj(zlib.MAX_WBITS + 16).decompress(header, _HEADER_BYTES)
-            except zlib.error:
-                return None
-        if header[344:348] != b"n+1\0":
-            return None
-        nifti = cls(path, header, "<" if header[:4] == _HEADER_BYTES.to_bytes(4, "little") else ">")
-        (rank, *sizes), (datatype,), (start,) = nifti._at(40, "8h"), nifti._at(70, "h"), nifti._at(108, "f")
-        one_volume = 2 <= rank <= 7 and min(sizes[:rank]) > 0 and math.prod(sizes[3:rank]) == 1
-        usual = datatype in _TYPES and _HEADER_BYTES <= start <= _MAX_EXTENSION_BYTES
-        return nifti if one_volume and usual else None
-
-    def _at(self, offset: int, layout: str) -> tuple[Any, ...]:
-        return struct.unpack_from(self.order + layout, self.header, offset)
-
-    @property
-    def size(self) -> tuple[int, ...]:
-        rank, *sizes = self._at(40, "8h")
-        return tuple(sizes[: min(rank, 3)])
-
-    @property
-    def steps(self) -> tuple[float, ...]:
-        return self._at(80, "3f")[: len(self.size)]
-
-    def plain_geometry(self) -> Geometry | None:
-        """ITK's, to the last bit, where it is sure to take the `sform`: that is orthogonal, in mm, and uncontested."""
-        (qform, sform), (units,), steps = self._at(252, "2h"), self._at(123, "B"), self.steps
-        if len(steps) < 3 or units & 7 not in (0, 2) or not (sform == _SCANNER or (sform > 0 and qform == 0)):
-            return None
-        rows = self._at(280, "12f")
-        *axes, origin = ((-rows[k], -rows[4 + k], rows[8 + k]) for k in range(4))  # from RAS to LPS
-        lengths = [math.sqrt(x * x + y * y + z * z) for x, y, z in axes]
-        if not all(abs(length - step) < 1e-4 * step for length, step in zip(lengths, steps, strict=True)):
-            return None
-        direction = np.array(axes).T / lengths
-        if not (np.abs(direction @ direction.T - np.eye(3)).max() < 1e-5 and math.isfinite(sum(origin))):
-            return None
-        return origin, steps, tuple(direction.ravel().tolist())
-
-    def voxels(self) -> np.ndarray:
-        """Rescaled as the header says, and indexed (z, y, x)."""
-        kind, (start, slope, intercept) = _TYPES[self._at(70, "h")[0]], self._at(108, "3f")
-        needed = int(start) + math.prod(self.size) * np.dtype(kind).itemsize
-        stored = self.path.read_bytes()
-        content = _inflate(stored, needed) if stored.startswith(_GZIP) else stored
-        if len(content) < needed:
-            raise InputError(
-                f"{self.path} is cut short or damaged: its header promises {needed:,} bytes. Copy it again."
-            )
-        voxels = np.ndarray(self.size[::-1], self.order + kind, content, int(start)).astype(kind, copy=False)
-        slope = slope if math.isfinite(slope) and slope else 1.0  # as ITK takes an unset one
-        intercept = intercept if math.isfinite(intercept) else 0.0
-        if (slope, intercept) == (1, 0):
-            return voxels
-        return (voxels.astype(np.float64) * slope + intercept).astype("f8" if kind == "f8" else "f4")
+def read_nifti(path: Path) -> Volume | None:
+    """The one grey volume of a NIfTI file; None for a file of another format."""
+    with path.open("rb") as file:
+        block = stored = file.read(_FIRST_READ)
+    if block.startswith(_GZIP):
+        block = zlib.decompressobj(zlib.MAX_WBITS + 16).decompress(block, Nifti2Header.sizeof_hdr)
+    if not (form := Nifti1Header if block[344:348] == b"n+1\0" else Nifti2Header if block[4:8] == b"n+2\0" else None):
+        return None
+    header = form(block[: form.sizeof_hdr], "<" if block[0] else ">", check=False)
+    size, kind, start = header.get_data_shape(), header.get_data_dtype(), header.get_data_offset()
+    check_layout(size, len(kind) or 1, str(path))
+    if kind.kind not in "iuf" or min(size) < 1 or not form.sizeof_hdr <= start <= _MAX_EXTENSION_BYTES:
+        raise ValueError(f"its header gives {size} voxels of type {kind.name}, from byte {start}")
+    stored = stored if len(stored) < _FIRST_READ else path.read_bytes()
+    content = _first_bytes(stored, path, start + math.prod(size) * kind.itemsize)
+    voxels = np.ndarray((*size, 1, 1)[2::-1], kind, content, start).astype(kind.newbyteorder("="), copy=False)
+    if (scaling := header.get_slope_inter()) not in ((None, None), (1, 0)):
+        voxels = (voxels.astype("f8") * scaling[0] + scaling[1]).astype("f8" if voxels.dtype == "f8" else "f4")
+    if voxels.size < math.prod(size):
+        raise InputError(f"{path} is a series of {size[3:]} images in time. Save the one that you want as a file.")
+    return Volume(voxels, *_geometry(header, len(size) < 3), str(path), planar=len(size) < 3)
 
 
-def _inflate(packed: bytes, size: int) -> bytes | bytearray:
-    """The first `size` bytes, or fewer if the stream is broken."""
-    try:
-        if len(content := deflate.gzip_decompress(packed, size)) == size:
-            return content
-    except deflate.DeflateError:
-        pass
-    import gzip  # libdeflate takes one member of a known size; parallel compressors write several
-    import io
+def _geometry(header: Nifti1Header, planar: bool) -> tuple[tuple[float, ...], tuple[float, ...], tuple[float, ...]]:
+    """Origin, spacing and direction in LPS. Where the forms agree these are ITK's to the last bit, and so its ties."""
+    steps, mm = header["pixdim"].tolist()[1:4], _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1.0)
+    affine, _ = header.get_sform(coded=True)
+    if affine is not None or (affine := header.get_qform(coded=True)[0]) is not None:
+        *axes, origin = [(-x, -y, z) for x, y, z, _ in affine.T.tolist()]
+    else:
+        *axes, origin = np.eye(4, 3) * [abs(step) or 1.0 for step in steps]
+    if planar:
+        axes[2] = tuple(np.cross(axes[0], axes[1]))
+    lengths = [math.sqrt(x * x + y * y + z * z) for x, y, z in axes]
+    if not (min(lengths) > 0 and math.isfinite(sum(lengths) + sum(origin))):
+        raise ValueError(f"its header gives voxels of {lengths} mm at {origin}")
+    steps = [step if abs(own - step) < 1e-4 * step else own for own, step in zip(lengths, steps, strict=True)]
+    spacing = tuple(step * mm for step in steps[: 3 - planar]) + (1.0,) * planar
+    direction = tuple([axes[column][row] / lengths[column] for row in range(3) for column in range(3)])
+    return tuple(place * mm for place in origin), spacing, direction
 
-    try:
-        return gzip.GzipFile(fileobj=io.BytesIO(packed)).read(size + 1)
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        return b""
+
+def _first_bytes(content: bytes | bytearray, path: Path, size: int) -> bytes | bytearray:
+    if content.startswith(_GZIP):
+        with suppress(deflate.DeflateError):
+            if len(content := deflate.gzip_decompress(content, size)) == size:
+                return content
+        content = b""  # libdeflate takes one member of a known size; parallel compressors write several
+        with suppress(EOFError, gzip.BadGzipFile, zlib.error), gzip.open(path) as members:
+            content = members.read(size + 1)
+    if len(content) < size:
+        raise InputError(f"{path} is cut short or damaged: its header promises {size:,} bytes. Copy it again.")
+    return content

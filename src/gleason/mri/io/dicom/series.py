@@ -95,8 +95,8 @@ def stored_pixels(frames: Sequence[Frame]) -> Iterator[np.ndarray]:
 
     for path, group in groupby(frames, key=lambda frame: frame.path):
         with opened(path) as dataset:
-            _prepare_decoder(dataset.file_meta.TransferSyntaxUID, path)
-            yield from list(iter_pixels(dataset, indices=[frame.index for frame in group]))
+            plugin = _plugin_for(dataset.file_meta.TransferSyntaxUID, path)
+            yield from list(iter_pixels(dataset, indices=[frame.index for frame in group], decoding_plugin=plugin))
 
 
 def _rescaled(stored: np.ndarray, frames: Sequence[Frame]) -> np.ndarray:
@@ -109,18 +109,14 @@ def _rescaled(stored: np.ndarray, frames: Sequence[Frame]) -> np.ndarray:
     return values.astype(np.int32) if whole else values
 
 
-def _prepare_decoder(syntax: Any, path: Path) -> None:
-    """Archives often store lossless JPEG, for which pydicom's own plugins are under the GPL or not installed."""
+def _plugin_for(syntax: Any, path: Path) -> str:
+    """For most kinds of JPEG, pydicom's own plugins are under the GPL, lack wheels or stop at 8 bits."""
     from pydicom.pixels import get_decoder
-    from pydicom.uid import JPEGLossless, JPEGLosslessSV1
 
     try:
         decoder = get_decoder(syntax)
     except NotImplementedError:
-        decoder = None
-    if decoder and not decoder.is_available and syntax in (JPEGLossless, JPEGLosslessSV1):
+        raise InputError(f"{shown(path)} is compressed as {syntax.name}. Export it uncompressed.") from None
+    if "JPEG" in syntax.name and "imagecodecs" not in decoder.available_plugins:
         decoder.add_plugin("imagecodecs", ("gleason.mri.io.dicom.jpeg", "decode_frame"))
-    if not (decoder and decoder.is_available):
-        raise InputError(
-            f"{shown(path)} is compressed as {syntax.name}, which cannot be decoded. Export it uncompressed."
-        )
+    return "imagecodecs" if "JPEG" in syntax.name else ""
