@@ -278,7 +278,7 @@ def _collect(rows: Iterator[Any], first_row: int, source: str, faster: Callable 
     """The table whose header is the first of `rows`, and whether its last row lacks cells."""
     header: list[str] = next(rows, [])
     names = _column_names(header, source)
-    sample = [[] if row == header else row for row in islice(rows, HEAD_ROWS)]
+    sample: list = [[] if row == header else row for row in islice(rows, HEAD_ROWS)]
     if sample and _holds_units(names, sample[0]):
         sample[0] = []
     position = {name: at for at, name in enumerate(names)}
