@@ -32,7 +32,7 @@ def read_nifti(path: Path) -> Volume | None:
         return None
     header = form(block[: form.sizeof_hdr], "<" if block[0] else ">", check=False)
     size, kind, start = header.get_data_shape(), header.get_data_dtype(), header.get_data_offset()
-    check_layout(size, len(kind) or 1, str(path))
+    check_layout(size, len(kind) or math.prod(size[4:]), str(path))
     if kind.kind not in "iuf" or min(size) < 1 or not form.sizeof_hdr <= start <= _MAX_EXTENSION_BYTES:
         raise ValueError(f"its header gives {size} voxels of type {kind.name}, from byte {start}")
     stored = stored if len(stored) < _FIRST_READ else path.read_bytes()
