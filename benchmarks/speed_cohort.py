@@ -19,7 +19,9 @@ from timing import Row, best_seconds
 
 import gleason
 from gleason.cohort.checks import require_sound
-from gleason.features.extraction import write_features
+from gleason.cohort.cohort import Cohort
+from gleason.cohort.reading import load_cohort
+from gleason.features.table_file import write_features
 
 DATA = Path(os.environ.get("GLEASON_DATA", Path(__file__).parents[2] / "shared" / "data"))
 TILES = DATA / "histology" / "panda-tiles"
@@ -62,9 +64,11 @@ def table_figures(folder, count):
     texts = {"patient": np.arange(count) // 100, "label": "G3", "status": "ok", "message": ""}
     values = np.random.default_rng(0).normal(size=(count, FEATURES))
     table = gleason.read_cohort(pd.DataFrame(values).add_prefix("a__").assign(**texts))
-    table.attrs["extraction"] = {"recipe": {}}
     path = folder / "table.csv"
-    ours = [best_seconds(lambda: write_features(table, path)), best_seconds(lambda: gleason.read_cohort(path))]
+    ours = [
+        best_seconds(lambda: write_features(Cohort(table, extraction={"recipe": {}}), path)),
+        best_seconds(lambda: gleason.read_cohort(path)),
+    ]
     assert np.array_equal(gleason.read_cohort(path).filter(like="a__"), values)
     peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
     theirs = [best_seconds(lambda: table.to_csv(folder / "pandas.csv")), best_seconds(lambda: pd.read_csv(path))]
@@ -84,7 +88,7 @@ def rows():
         for count in (usual, tenfold):
             yield Row(f"`check`, {count:,} tiles, two cores", command_seconds("check", manifests[count], "--jobs", 2))
         for count in (usual, tenfold):
-            seconds = best_seconds(lambda count=count: require_sound(gleason.read_cohort(manifests[count])))
+            seconds = best_seconds(lambda count=count: require_sound(load_cohort(manifests[count])))
             remark = "the worst case: every file has near-copies, so all are hashed" * (count == tenfold)
             yield Row(f"read a manifest of {count:,} rows and run the quick checks", seconds, remark=remark)
         for count in (10_000, 100_000):

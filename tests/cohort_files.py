@@ -5,6 +5,8 @@ import pandas as pd
 from hypothesis import strategies as st
 from PIL import Image
 
+from gleason.cohort.cohort import Cohort
+
 RECIPE = """\
 modality: histology
 input: {screen: []}
@@ -54,3 +56,8 @@ def damaged(content):
         return result
 
     return st.lists(edit, min_size=1, max_size=3).map(apply)
+
+
+def cases(frame):
+    """The files that the rows of a user's table name."""
+    return Cohort.of_frame(frame).cases()

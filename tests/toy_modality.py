@@ -20,6 +20,10 @@ class Toy(Modality):
         super().__init__(recipe, own_groups)
         self.log, self.pause_s = log, pause_s
 
+    @staticmethod
+    def spelt_out(_recipe):
+        return {}
+
     def resolve(self, cases):
         return self.recipe
 

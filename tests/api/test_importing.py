@@ -5,12 +5,11 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from cohort_files import read_text_table, save_tile
+from cohort_files import cases, read_text_table, save_tile
 from mri_files import lesion, save
 
 import gleason
 from gleason.cli import run
-from gleason.cohort.reading import cases
 
 
 def imported(layout, folder, out):

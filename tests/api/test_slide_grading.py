@@ -240,7 +240,7 @@ def test_the_cache_the_model_file_and_a_table_of_tiles_change_nothing(model, tmp
     slide = write_pyramid(tmp_path / "a.tiff", mosaic(MIXED, seed=5)[:-20, :-45])
     model.save(tmp_path / "m.gleason")
     loaded = gleason.load(tmp_path / "m.gleason")
-    assert loaded.grader.slide_evidence == model.grader.slide_evidence != {}
+    assert loaded.grader.slide_scorer.evidence == model.grader.slide_scorer.evidence != {}
     fresh = model.grade(slide, cache=tmp_path / "cache", **QUIET)
     assert list((tmp_path / "cache").rglob("*.gleason-cache"))
     pd.testing.assert_frame_equal(loaded.grade(slide, cache=tmp_path / "cache", **QUIET), fresh)

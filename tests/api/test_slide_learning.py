@@ -10,7 +10,7 @@ from sklearn.metrics import cohen_kappa_score
 from slide_files import RECIPE, feature, mosaic, polygon, ring, write_pyramid, write_tiles
 
 import gleason
-from gleason.slides import tile_table
+from gleason.slides import instances
 
 QUIET = {"jobs": 1, "quiet": True}
 OPTIONS = {"recipe": gleason.Recipe(**RECIPE), **QUIET}
@@ -106,16 +106,60 @@ def test_evaluate_gives_kappa_over_grade_groups_with_patients_held_out(slides, t
     assert "Quadratic kappa over benign and the five grade groups" in (tmp_path / "report.html").read_text()
 
 
-def test_no_held_out_patient_takes_part_in_inferring_labels(slides, monkeypatch):
-    seen, infer = [], tile_table.infer_tile_labels
+def test_a_held_out_patient_changes_nothing_in_the_model_that_scores_their_fold(slides):
+    """With other tissue in one slide, the rest of its fold get the same answers, and the other folds do not."""
+    table = gleason.extract(slides, **OPTIONS)
+    changed, features = table.copy(), table.filter(like="colour__").columns
+    changed.loc[changed["tile_of"] == slides["image"][2], features] *= 0.5
+    before, after = (gleason.evaluate(each, **QUIET).predictions.drop(index=2) for each in (table, changed))
+    fold = before["fold"][12]  # of the same patient's other slide
+    same = before["unfamiliarity"] == after["unfamiliarity"]
+    assert list(same) == list(before["fold"] == fold)
+    pd.testing.assert_frame_equal(before[same], after[same])
+
+
+def test_labels_are_inferred_anew_without_the_patients_that_calibrate(slides, monkeypatch):
+    seen, infer = [], instances.infer_tile_labels
 
     def watched(values, labels, known, bags, patients, seed):
-        seen.append(len(set(patients)))
+        seen.append(set(patients))
         return infer(values, labels, known, bags, patients, seed)
 
-    monkeypatch.setattr(tile_table, "infer_tile_labels", watched)
-    gleason.evaluate(slides, **OPTIONS)
-    assert seen == [5, 5]
+    monkeypatch.setattr(instances, "infer_tile_labels", watched)
+    gleason.train(slides, **OPTIONS)
+    *folds, whole = seen
+    assert sorted(patient for fold in folds for patient in whole - fold) == list(range(10))
+
+
+def noise_slides(seed, count=24, side=5):
+    """A table of tiles as `extract` writes it, whose features are noise that differs a little between slides."""
+    rng, slide = np.random.default_rng(seed), np.arange(count).repeat(side**2)
+    row, column = np.divmod(np.arange(len(slide)) % side**2, side)
+    values = rng.normal(size=(len(slide), 12)) + 0.5 * rng.normal(size=(count, 12))[slide]
+    labels = rng.permutation(np.resize(list(BANDS), count))
+    texts = {"tile_of": slide, "patient": slide, "label": labels[slide], "tile_row": row, "tile_column": column}
+    table = pd.DataFrame(values).add_prefix("noise__").assign(**texts, tile_core=1, tile_tissue="1 1 1 1")
+    return table.assign(status="ok")
+
+
+NOISE = {"recipe": gleason.Recipe(name="noise", modality="table", learner={"kind": "logistic", "C": [0.1]}), **QUIET}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_noise_slides_with_random_scores_get_the_chance_warning(seed):
+    assert any("could not be told from chance" in note for note in gleason.train(noise_slides(seed), **NOISE).notes)
+
+
+def test_slides_that_teach_something_do_not(slides):
+    assert not any("chance" in note for note in gleason.train(slides, **OPTIONS).notes)
+
+
+def test_slides_get_the_warnings_that_tiles_do(slides):
+    is_benign = slides["label"] == "benign"
+    leaky = slides.drop(columns="patient").assign(site=is_benign.map({True: "A", False: "B"}), ward=slides["label"])
+    model = gleason.train(leaky, features="ward", patient_pattern=r"^\d+", **OPTIONS)
+    for warning in ("The site gives the label away", "'ward' gives every label away", "a patient of its own"):
+        assert any(warning in note for note in model.notes), warning
 
 
 @pytest.mark.parametrize(
@@ -163,7 +207,7 @@ def test_the_real_biopsy_and_the_aperio_file(data, tmp_path):
     biopsy = data / "histology/slides/006f6aa35a78965c92fffd1fbd53a058"
     row = model.grade(f"{biopsy}.tiff", mask=f"{biopsy}_mask.tiff", out=tmp_path, **QUIET).iloc[0]
     assert row["grade_group"] and "GG3" in row["plausible"] and row["pct_cancer"] > 50
-    assert pd.read_csv(tmp_path / "tiles.csv")["annotated"].mode()[0] == "G4" and 0 <= row["agreement"] <= 1
+    assert pd.read_csv(tmp_path / "tiles.csv")["annotated"].mode()[0] == "G4" and row["agreement"] > 0.8
     row = model.grade(data / "histology/slides/cmu-1-small-region.svs", **QUIET).iloc[0]
     areas = row.filter(like="_mm2").drop(["cancer_mm2", "suspicious_mm2"])
     assert (row["scanned_mpp"], areas.sum()) == (0.499, pytest.approx(2220 * 2967 * 0.499**2 / 1e6))

@@ -8,12 +8,14 @@ import math
 import openpyxl
 import pandas as pd
 import pytest
-from cohort_files import damaged, save_tile
+from cohort_files import cases, damaged, save_tile
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gleason import InputError, read_cohort
-from gleason.cohort.reading import cases, cohort_of_inputs, numbers
+from gleason.cohort.cohort import Cohort
+from gleason.cohort.reading import cohort_of_inputs
+from gleason.features.named_columns import numbers
 
 ROWS = [
     ["image", "patient", "label", "mpp", "note"],
@@ -148,10 +150,10 @@ def test_a_merged_cell_serves_all_its_rows(tmp_path):
 def test_thousands_are_never_taken_for_decimals(cells, values):
     cohort = read_cohort(pd.DataFrame({"patient": range(len(cells)), "psa": cells}))
     if values:
-        assert numbers(cohort, "psa").tolist() == values
+        assert numbers(Cohort.of_frame(cohort), "psa").tolist() == values
     else:
         with pytest.raises(InputError, match=r"row 2.*thousands or decimals"):
-            numbers(cohort, "psa")
+            numbers(Cohort.of_frame(cohort), "psa")
 
 
 def test_the_header_settles_labels_and_the_option_picks_the_column(tmp_path):
@@ -253,7 +255,7 @@ def test_equal_names_in_different_inputs_stay_apart(tmp_path):
     for folder in "ab":
         save_tile(tmp_path / folder / "x.png", 0)
         (tmp_path / folder / "m.csv").write_text("image\nx.png\n")
-    found = cases(cohort_of_inputs([tmp_path / "a" / "m.csv", tmp_path / "b" / "m.csv"]))
+    found = cohort_of_inputs([tmp_path / "a" / "m.csv", tmp_path / "b" / "m.csv"]).cases()
     assert [case.image for case in found] == [tmp_path / "a" / "x.png", tmp_path / "b" / "x.png"]
     assert found[0].id != found[1].id
 

@@ -108,6 +108,7 @@ def test_a_class_of_one_patient_does_not_lift_the_interval_when_it_is_not_drawn(
 def test_lesions_and_slices_are_paired_by_patient_even_where_an_id_is_shared():
     lesions, slices = predictions(0), predictions(1)
     slices["case"] = slices["case"].mask(slices.index > 0, slices["case"] + " [slice 1]")
-    slices.attrs["parts"] = ["slice"]
     right = [(table["label"] == table["predicted"]).mean() for table in (slices, lesions)]
-    assert paired_differences(slices, lesions, CLASSES)["accuracy"]["value"] == pytest.approx(right[0] - right[1])
+    assert paired_differences(slices, lesions, CLASSES, alike=False)["accuracy"]["value"] == pytest.approx(
+        right[0] - right[1]
+    )

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gleason.cohort.cohort import Cohort
 from gleason.cohort.targets import with_classes
 from gleason.core.errors import InputError
 from gleason.evaluation.splits import draw_folds, training_and_held_out
@@ -37,16 +38,16 @@ def test_every_row_is_held_out_once_and_never_beside_its_patient(rows, split, se
     ],
 )
 def test_tasks_and_classes(task, classes, expected):
-    cohort, _ = with_classes(pd.DataFrame({"label": ["benign", "3+3", "3+4", "4+4", ""]}), task, classes, False)
-    assert list(cohort["label"]) == expected
+    cohort, _ = with_classes(Cohort(pd.DataFrame({"label": ["benign", "3+3", "3+4", "4+4", ""]})), task, classes, False)
+    assert list(cohort.rows["label"]) == expected
 
 
 def test_groups_choose_among_scores_and_the_rows_left_out_are_counted():
-    cohort, notes = with_classes(pd.DataFrame({"label": ["3+3", "3+4", "3+5"]}), "grade", ["GG2", "GG4"], True)
-    assert list(cohort["label"]) == ["GG2", "GG4"]
+    cohort, notes = with_classes(Cohort(pd.DataFrame({"label": ["3+3", "3+4", "3+5"]})), "grade", ["GG2", "GG4"], True)
+    assert list(cohort.rows["label"]) == ["GG2", "GG4"]
     assert "Left out 1 row outside" in notes[0]
 
 
 def test_classes_that_no_row_has_are_refused():
     with pytest.raises(InputError, match="The cohort has G3, G4"):
-        with_classes(pd.DataFrame({"label": ["G3", "G4"]}), "grade", ["G5"], False)
+        with_classes(Cohort(pd.DataFrame({"label": ["G3", "G4"]})), "grade", ["G5"], False)

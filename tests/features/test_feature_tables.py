@@ -9,13 +9,14 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from cohort_files import cases
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gleason import InputError, read_cohort
 from gleason.cohort import tables
-from gleason.cohort.reading import cases
-from gleason.features.extraction import write_features
+from gleason.cohort.cohort import Cohort
+from gleason.features.table_file import write_features
 
 ROWS = tables.HEAD_ROWS + 10  # the rows after the head take a faster path
 
@@ -25,7 +26,7 @@ def written(folder, values, note=""):
     frame = pd.DataFrame({"image": [f"{row}.png" for row in range(ROWS)], "note": note, "status": "ok", "message": ""})
     table = read_cohort(frame.assign(**{f"a__{column}": value for column, value in enumerate(values)}))
     table.attrs |= {"folder": str(folder), "extraction": {"recipe": {}}}
-    write_features(table, folder / "out" / "f.csv")
+    write_features(Cohort.of_frame(table), folder / "out" / "f.csv")
     return folder / "out" / "f.csv"
 
 

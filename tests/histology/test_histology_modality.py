@@ -84,13 +84,13 @@ def test_a_tile_beyond_the_limit_is_refused_from_its_header(saved):
     case = saved("wide.png", np.zeros((1700, 1700, 3), np.uint8), 2.5)
     case.image.write_bytes(case.image.read_bytes()[:100])
     with pytest.raises(InputError, match="4,250 × 4,250 pixels"):
-        paper(mpp=1).check(case)
+        paper(mpp=1).read_tile(case)
 
 
 def test_a_slide_is_more_than_sixteen_tiles_in_physical_area():
     modality = paper(mpp=1, tile_px=256)
-    assert not modality.is_slide(Header(4096, 4096, 0.25))
-    assert modality.is_slide(Header(1025, 1024, 1.0))
+    assert not modality.covers_many_tiles(Header(4096, 4096, 0.25))
+    assert modality.covers_many_tiles(Header(1025, 1024, 1.0))
 
 
 def test_the_papers_recipe_draws_its_bands_and_its_nuclei(rgb, saved):

@@ -22,7 +22,7 @@ def reason(rgb, mpp=1.0):
         require_gradable(to_scale(np.ascontiguousarray(rgb), mpp, 1.0))
     except NotGradable as refusal:
         assert str(refusal).startswith(f"{WORDS[refusal.reason]}: ")
-        return WORDS[refusal.reason]
+        return refusal.reason
     return None
 
 

@@ -13,11 +13,11 @@ from gleason.core.errors import InputError
 from gleason.histology.io.outlines import read_outlines
 from gleason.histology.scan.annotations import Annotation, cell_shares, label_tiles
 from gleason.histology.scan.layout import Layout
-from gleason.slides.pattern_map import TileGrid
+from gleason.slides.grid import TileGrid
 
 # Cells of 100 of the slide's pixels, and four tiles side by side that do not overlap.
 LAYOUT = Layout(800, 200, 0.5, 1.0, 100)
-GRID = TileGrid(0.0025, np.ones((2, 8)), np.ones((2, 8), int), np.array([[0, 0], [0, 2], [0, 4], [0, 6]]))
+GRID = TileGrid(50, 2, np.ones((2, 8)), np.ones((2, 8), int), np.array([[0, 0], [0, 2], [0, 4], [0, 6]]))
 GEOJSON = json.dumps([feature(polygon(ring(0, 0, 400, 200), ring(10, 10, 20, 20)), "Gleason 4")])
 XML = """<Annotations><Annotation Name="G3"><Regions>
 <Region Type="0"><Vertices><Vertex X="0" Y="0"/><Vertex X="600" Y="0"/><Vertex X="600" Y="200"/><Vertex X="0" Y="200"/>

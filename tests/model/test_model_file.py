@@ -91,3 +91,13 @@ def test_an_own_estimator_grades_but_is_not_pickled(tmp_path):
     with pytest.raises(gleason.InputError, match="no pickle"):
         model.save(tmp_path / "model.gleason")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_recipe_is_stored_with_every_default(demo_folder, tmp_path):
+    recipe = gleason.Recipe(name="bare", modality="histology", features=["scattering"], learner={"kind": "blend"})
+    few = gleason.read_cohort(demo_folder / "histology/manifest.csv")[::6]
+    gleason.train(few, recipe=recipe, out=tmp_path / "model.gleason", jobs=1, quiet=True)
+    with zipfile.ZipFile(tmp_path / "model.gleason") as archive:
+        stored = json.loads(archive.read("model.json"))["sources"][0]["recipe"]
+    assert stored["features"]["scattering"] == {"edition": 1, "finest_um": {"haematoxylin": 8, "clear": 8, "eosin": 32}}
+    assert stored["learner"]["on_rest"] == {"kind": "logistic", "C": [0.03]} and "blur" in stored["input"]["screen"]

@@ -34,7 +34,7 @@ def synthetic(names, classes, patients, rows_each, fingerprint=0.0, planted=()):
 
 
 def histology_names():
-    return list(HistologyModality(shearlet_mkl.settled(gleason.read_recipe("shearlet-mkl"))).names)
+    return list(HistologyModality(shearlet_mkl.as_published(gleason.read_recipe("shearlet-mkl"))).names)
 
 
 def shown(folder, table):

@@ -1,5 +1,6 @@
 """Models and tables that a release stored open in every later one, and answer as they did."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,9 @@ import pytest
 from tables import QUICK
 
 import gleason
+from gleason.features.modalities import in_full
+from gleason.histology.features.default import nuclei
+from gleason.histology.features.default.nuclei import Nuclei
 
 FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
 
@@ -28,3 +32,29 @@ def test_images_still_give_the_features_that_stored_models_learnt(folder, modali
     found, expected = (model.grade(each, **QUICK) for each in (images[images["case"].isin(table["case"])], table))
     # Loose, because the phantoms are drawn and compressed anew by whatever libraries are installed.
     assert np.abs(found.filter(regex="^p_").to_numpy() - expected.filter(regex="^p_").to_numpy()).mean() < 0.02
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_features_of_another_edition_are_noticed(folder, demo_folder, monkeypatch):
+    class Improved(Nuclei):
+        edition: int = 2
+
+    monkeypatch.setattr(nuclei, "Nuclei", Improved)
+    model, table = gleason.load(folder / "histology.gleason"), folder / "histology.csv"
+    assert (model.grade(table, **QUICK)["status"] == "ok").all()  # the table was measured as the model learnt
+    with pytest.raises(gleason.InputError, match="measured by edition 1 of the group"):
+        model.grade(demo_folder / "histology/manifest.csv", **QUICK)
+    with pytest.raises(gleason.InputError, match="measured by edition 1 of the group"):
+        gleason.train(table, **QUICK)
+
+
+@pytest.mark.parametrize("modality", ["histology", "mri"])
+def test_no_default_that_format_1_left_unsaid_has_changed(modality):
+    """Where one has, the migration must write the old value into the recipe."""
+    recipe = in_full(gleason.load(FOLDERS[0] / f"{modality}.gleason").recipe).model_dump(mode="json")
+    expected = json.loads((FOLDERS[0] / "defaults.json").read_text())[modality]
+
+    def kept(found, stated):
+        return {key: kept(found[key], value) for key, value in stated.items()} if isinstance(stated, dict) else found
+
+    assert kept(recipe, expected) == expected

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy_modality import Toy, readings, toy_cohort
 
-from gleason import read_cohort
 from gleason.cli import run
+from gleason.cohort.reading import load_cohort
 from gleason.core.case import Case
 from gleason.features.batches import case_key, extract_batch
 from gleason.features.extraction import extract_features
@@ -25,8 +25,8 @@ def extract(tmp_path):
 
     def call(manifest, cache=tmp_path / "cache", **settings):
         (log := tmp_path / "log").unlink(missing_ok=True)
-        table = extract_features(read_cohort(manifest), Toy(log, **settings), RunOptions(1, cache=cache, quiet=True))
-        return table["toy__value"].fillna(-1).tolist(), [case for case, _ in readings(log)]
+        table = extract_features(load_cohort(manifest), Toy(log, **settings), RunOptions(1, cache=cache, quiet=True))
+        return table.rows["toy__value"].fillna(-1).tolist(), [case for case, _ in readings(log)]
 
     return call
 
@@ -137,8 +137,8 @@ def test_a_full_disk_leaves_no_entry(tmp_path, monkeypatch):
 
 
 def test_a_cache_that_cannot_be_written_costs_no_result(tmp_path, capsys):
-    cohort = read_cohort(manifest := toy_cohort(tmp_path, [1, 2]))
-    assert extract_features(cohort, Toy(), RunOptions(1, cache=manifest))["toy__value"].tolist() == [1, 2]
+    cohort = load_cohort(manifest := toy_cohort(tmp_path, [1, 2]))
+    assert extract_features(cohort, Toy(), RunOptions(1, cache=manifest)).rows["toy__value"].tolist() == [1, 2]
     assert capsys.readouterr().err.count("Cannot write to the cache") == 1
 
 

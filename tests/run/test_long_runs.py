@@ -14,7 +14,10 @@ from cohort_files import save_manifest, tile_rows
 from toy_modality import Toy, readings, toy_cohort
 
 import gleason
-from gleason.features.extraction import extract_features, write_features
+from gleason.cohort.cohort import Cohort
+from gleason.cohort.reading import load_cohort
+from gleason.features.extraction import extract_features
+from gleason.features.table_file import write_features
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
 
@@ -61,13 +64,17 @@ def start(tmp_path):
 
 
 def toy_table(manifest, toy=None, **options):
-    return extract_features(gleason.read_cohort(manifest), toy or Toy(), RunOptions(cache=False, quiet=True, **options))
+    return extract_features(
+        load_cohort(manifest), toy or Toy(), RunOptions(cache=False, quiet=True, **options)
+    ).to_frame()
 
 
 @pytest.fixture
 def toy_run(tmp_path, start):
     """Starts `extract` on 100 cases. tmp_path/expected.csv is the table of a run that nothing disturbed."""
-    write_features(toy_table(manifest := toy_cohort(tmp_path / "in", NUMBERS), jobs=1), tmp_path / "expected.csv")
+    write_features(
+        Cohort.of_frame(toy_table(manifest := toy_cohort(tmp_path / "in", NUMBERS), jobs=1)), tmp_path / "expected.csv"
+    )
     return lambda out, *more: start(HERE / "toy_run.py", manifest, out, tmp_path / "log", tmp_path / "cache", *more)
 
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from gleason.core.scoring import ScoringRules
 from gleason.slides.evidence import choose_evidence, pattern_shares
-from gleason.slides.pattern_map import TileGrid, map_patterns
+from gleason.slides.grid import TileGrid
+from gleason.slides.pattern_map import map_patterns
 from gleason.slides.weak_labels import infer_tile_labels
 
 CLASSES = ["benign", "G3", "G4"]
@@ -15,7 +16,7 @@ RULES = ScoringRules()
 
 
 def grid_of(side):
-    return TileGrid(0.016, np.ones((side, side)), np.ones((side, side), int), np.argwhere(np.ones((side - 1,) * 2)))
+    return TileGrid(128, 2, np.ones((side, side)), np.ones((side, side), int), np.argwhere(np.ones((side - 1,) * 2)))
 
 
 def answers(labels, patients, rng, noise):
@@ -28,7 +29,10 @@ def answers(labels, patients, rng, noise):
 def evidence_at(noise):
     patients = np.arange(120).repeat(20)
     return choose_evidence(
-        answers(patients % 3, patients, np.random.default_rng(0), noise), patients % 3, patients, CLASSES
+        answers(patients % 3, patients, np.random.default_rng(0), noise),
+        CLASSES,
+        np.array(CLASSES)[patients % 3],
+        patients,
     )
 
 

@@ -23,7 +23,24 @@ def demo(
     cache: str | Path | bool = True,
     quiet: bool = False,
 ) -> dict[str, Evaluation]:
-    """Draw synthetic cohorts in `out`/histology and `out`/mri, and evaluate each there with its default recipe."""
+    """Draw synthetic cohorts of H&E and MRI, and evaluate each with its default recipe.
+
+    Parameters
+    ----------
+    out : path
+        The folder for the phantoms and their reports.
+    jobs, scheduler, cache, quiet
+        Processes (by default one a core); a Dask address; the feature cache's folder, or False; no progress bars.
+
+    Returns
+    -------
+    dict
+        The `Evaluation` of "histology" and of "mri".
+
+    Examples
+    --------
+    >>> gleason.demo()["mri"].report
+    """
     folders = {name: Path(out) / name for name in WRITERS}
     for folder in folders.values():
         if folder.is_dir() and any(folder.iterdir()) and not (folder / MARKER).exists():

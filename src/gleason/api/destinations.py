@@ -8,7 +8,7 @@ from typing import Any
 from gleason.cohort.reading import manifest_in
 from gleason.core.errors import InputError
 
-REPORT, METRICS, PREDICTIONS = "report.html", "metrics.json", "predictions.csv"
+REPORT, TILES, CORES, PATIENTS = "report.html", "tiles.csv", "cores.csv", "patients.csv"
 
 
 def require_writable(paths: Iterable[Path], inputs: Iterable[Any]) -> None:

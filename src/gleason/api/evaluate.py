@@ -1,33 +1,25 @@
 """`gleason evaluate`."""
 
-import json
-import re
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from gleason.api.destinations import METRICS, PREDICTIONS, REPORT, require_writable
-from gleason.api.slide_evaluating import evaluate_slides
+from gleason.api.destinations import REPORT, require_writable
+from gleason.cohort.patients import Split
+from gleason.core.arguments import Names, listed, require_seed
 from gleason.core.grades import Task
 from gleason.core.scoring import Guideline, ScoringRules, Specimen
-from gleason.evaluation.cross_validation import cross_validate, hold_out
+from gleason.evaluation.cross_validation import Trial, cross_validate
 from gleason.evaluation.results import Evaluation, compared, summarise
-from gleason.evaluation.slide_evaluation import Trial
-from gleason.evaluation.splits import Split
-from gleason.features.extractor import Extractor, TreatAs
+from gleason.evaluation.rivals import with_rivals
+from gleason.features.extractor import Extractor
 from gleason.features.modalities import ParamsSource
-from gleason.features.modality import CustomGroups
-from gleason.model.dataset import Dataset
-from gleason.model.fusion import one_source
-from gleason.model.preparation import Cohorts, Names, Recipes, Study, listed, require_seed
-from gleason.report.cases import Draw
+from gleason.features.modality import CustomGroups, TreatAs
+from gleason.model.preparation import Cohorts, Recipes, Study
 from gleason.report.pictures import draw_rows, recipes_text
+from gleason.report.writers.evaluation_tables import METRICS, PREDICTIONS, write_evaluation_tables
 from gleason.run.options import RunOptions
-from gleason.run.outputs import write_json, write_table
 from gleason.run.provenance import provenance
 
 
@@ -58,12 +50,52 @@ def evaluate(
     cache: str | Path | bool = True,
     quiet: bool = False,
 ) -> Evaluation:
-    """How well a recipe grades cases that it has not seen: by cross-validation, or on the cohort `test`.
+    """How well a recipe grades patients that it has not seen: by cross-validation, or on an external cohort.
 
-    A list of recipes is compared on the same folds, and a list of cohorts is fused. With `out`, that folder gets
-    report.html, metrics.json and predictions.csv. `estimator` is a scikit-learn classifier to use in place of the
-    recipe's learner; `remark` heads the report; for `own_groups`, see `extract`.
-    The other arguments are the command's options.
+    Parameters
+    ----------
+    cohort : path or DataFrame, or a list
+        A manifest, a folder with a subfolder for each class, or a table of features. Several are fused.
+    out, test : optional
+        The folder for report.html, metrics.json and predictions.csv; a cohort to test on, in place of folds.
+    recipe, params : optional
+        A built-in recipe's name, a file or a `Recipe`, by default the input's own; PyRadiomics' settings, for MRI.
+        A list of recipes is compared on the same folds.
+    features : str or list, optional
+        Columns of the cohort to learn from, such as "age,psa" or "original_*".
+    task, classes
+        "grade", "significant" (GG2 and above against the rest) or "cancer"; the only labels to keep.
+    split, seed
+        What is held out whole: "patient", "site" or "image". The same seed gives the same results.
+    estimator : scikit-learn classifier, optional
+        Takes the place of the recipe's learner.
+    label : str, optional
+        The column that holds the grades.
+    patient_pattern : str, optional
+        A regular expression that finds the patient in a file's name, such as `^[^_]+`.
+    mask : path or str, optional
+        The mask or annotations of the cases that name none, or the column that names them.
+    mpp : float, optional
+        Micrometres per pixel of the images without an `mpp` cell. It overrides the files' own.
+    treat_as : {"tile", "slide"}, optional
+        What every H&E image is. Otherwise a slide is whatever covers over 16 tiles.
+    specimen, guideline
+        The rules that score a slide: "biopsy" or "prostatectomy"; "isup" or "gups".
+    own_groups : dict, optional
+        {name: function} of (rgb, mpp), or for MRI of SimpleITK's (image, mask), that returns {feature: number}.
+    remark : str
+        Heads the report.
+    jobs, scheduler, cache, quiet
+        Processes (by default one a core); a Dask address; the feature cache's folder, or False; no progress bars.
+
+    Returns
+    -------
+    Evaluation
+        Its `verdict`, `metrics`, `predictions` and `comparison`.
+
+    Examples
+    --------
+    >>> print(gleason.evaluate("manifest.csv", out="results").verdict)
     """
     require_seed(seed)
     cohort, test, recipe, features, classes = map(listed, (cohort, test, recipe, features, classes))
@@ -78,70 +110,20 @@ def evaluate(
     study = Study(extractor=Extractor(options, own_groups, treat_as), estimator=estimator, **asked)
     datasets, tests = study.prepare(cohort, test)
     recipes = recipes_text([source for dataset in datasets for source in dataset.sources])
-    datasets, tests = _with_rivals(datasets, tests)
-
-    if datasets[0].with_slides:
-        evaluations = evaluate_slides(datasets, tests, Trial(split, seed, rules, options))
-    else:
-        held = (
-            hold_out(datasets, tests, split, seed, options) if tests else cross_validate(datasets, split, seed, options)
-        )
-        evaluations = [
-            summarise(dataset.name, each, "test" if tests else split, dataset.notes, seed)
-            for dataset, each in zip(datasets, held, strict=True)
-        ]
-    evaluation = compared(evaluations, seed)
+    datasets, tests = with_rivals(datasets, tests)
+    held = zip(datasets, cross_validate(datasets, Trial(split, seed, options, rules), tests), strict=True)
+    evaluation = compared(
+        [summarise(d.name, each, "test" if tests else split, d.notes, seed) for d, each in held], seed
+    )
     if out is None:
         return evaluation
 
     from gleason.report.evaluation import write_evaluation_report
 
     folder = Path(out)
-    _write_tables(folder, evaluation)
-    draw: Draw = partial(draw_rows, datasets[0].sources, own_groups, options)
-    if evaluation.predictions.attrs.get("slides"):
-        from gleason.api.slide_showing import draw_slides
-
-        draw, asked = draw_slides, asked | rules.model_dump()
+    write_evaluation_tables(folder, evaluation)
+    draw = partial(draw_rows, datasets[0].sources, study.extractor, evaluation.held_out.predictions)
+    asked |= rules.model_dump() if evaluation.held_out.of_slides else {}
     record = provenance("evaluate", cohort, {"test": test, **asked, "as": treat_as, "seed": seed, "out": out})
     write_evaluation_report(folder / REPORT, evaluation, datasets[0].usable, draw, record, recipes, remark)
     return replace(evaluation, report=folder / REPORT)
-
-
-def _with_rivals(datasets: list[Dataset], tests: list[pd.DataFrame]) -> tuple[list[Dataset], list[pd.DataFrame]]:
-    """A lone recipe's rival learners, as further recipes. Fused cohorts, too, are compared with each alone."""
-    (dataset, *others), rivals = datasets, []
-    if len(dataset.sources) > 1:
-        able = [
-            s for s in dataset.sources if one_source(dataset.table, s).query("status == 'ok'")["label"].nunique() > 1
-        ]
-        able = [s for s in able if all((one_source(test, s)["status"] == "ok").any() for test in tests)]
-        for source in able:
-            alone = source.with_recipe(name=f"{source.name} alone")
-            rivals.append(replace(dataset, table=one_source(dataset.table, source), sources=(alone,)))
-        return datasets + rivals, tests + [one_source(test, source) for test in tests for source in able]
-    if not others and dataset.estimator is None:
-        for name, learner in dataset.recipe.rivals.items():
-            rivals.append(replace(dataset, sources=(dataset.sources[0].with_recipe(name=name, learner=learner),)))
-    return datasets + rivals, tests + tests * len(rivals)
-
-
-def _write_tables(folder: Path, evaluation: Evaluation) -> None:
-    _remove_earlier_comparison(folder)
-    write_table(folder / PREDICTIONS, evaluation.predictions)
-    write_json(folder / METRICS, evaluation.metrics)
-    tables = [*(other.predictions for other in evaluation.others), evaluation.comparison]
-    for name, table in zip(_comparison_files([other.name for other in evaluation.others]), tables, strict=False):
-        write_table(folder / name, table)
-
-
-def _comparison_files(others: list[str]) -> list[str]:
-    names = [re.sub(r"\W+", "-", name)[:60] for name in others]
-    return [f"predictions-{at}-{name}.csv" for at, name in enumerate(names, 2)] + ["comparison.csv"] * bool(others)
-
-
-def _remove_earlier_comparison(folder: Path) -> None:
-    """Its tables would pass for the new run's. Only those that the folder's metrics.json accounts for are removed."""
-    with suppress(OSError, ValueError, TypeError, KeyError):
-        for name in _comparison_files(list(json.loads((folder / METRICS).read_bytes())["others"])):
-            (folder / name).unlink(missing_ok=True)

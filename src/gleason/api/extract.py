@@ -6,15 +6,16 @@ import pandas as pd
 
 from gleason.api.destinations import require_writable
 from gleason.cohort.checks import require_sound
-from gleason.cohort.reading import Source, cohort_or_images, read_cohort
+from gleason.cohort.reading import Source, cohort_or_images, load_cohort
 from gleason.cohort.sidecar import sidecar_path
+from gleason.core.arguments import require_choice
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
-from gleason.features.extraction import write_features
-from gleason.features.extractor import Extractor, TreatAs
-from gleason.features.modalities import ParamsSource, RecipeSource, kind_of_input, modality_of, recipe_for
-from gleason.features.modality import CustomGroups
-from gleason.model.preparation import require_choice
+from gleason.features.extractor import Extractor
+from gleason.features.modalities import ParamsSource, RecipeSource, kind_of_input, recipe_for
+from gleason.features.modality import CustomGroups, TreatAs
+from gleason.features.table import joined
+from gleason.features.table_file import write_features
 from gleason.run.options import RunOptions
 
 
@@ -35,27 +36,58 @@ def extract(
     cache: str | Path | bool = True,
     quiet: bool = False,
 ) -> pd.DataFrame:
-    """A row per case: the cohort's columns, `status`, `message`, and the features as `<group>__<name>`.
+    """The features of each case of a cohort.
 
-    With `out`, the table is written there as CSV, and the recipe beside it as JSON. `own_groups` maps a name to a
-    function of (rgb, mpp) for H&E, or of SimpleITK's (image, mask) for MRI, that returns {feature: number}.
-    The other arguments are the command's options.
+    Parameters
+    ----------
+    cohort : path or DataFrame
+        A manifest, a folder with a subfolder for each class, or a table of features.
+    out : path, optional
+        The CSV file to write. A JSON file beside it records the recipe.
+    recipe, params : optional
+        A built-in recipe's name, a file or a `Recipe`, by default the input's own; PyRadiomics' settings, for MRI.
+    label : str, optional
+        The column that holds the grades.
+    patient_pattern : str, optional
+        A regular expression that finds the patient in a file's name, such as `^[^_]+`.
+    mask : path or str, optional
+        The mask or annotations of the cases that name none, or the column that names them.
+    mpp : float, optional
+        Micrometres per pixel of the images without an `mpp` cell. It overrides the files' own.
+    treat_as : {"tile", "slide"}, optional
+        What every H&E image is. Otherwise a slide is whatever covers over 16 tiles.
+    own_groups : dict, optional
+        {name: function} of (rgb, mpp), or for MRI of SimpleITK's (image, mask), that returns {feature: number}.
+    jobs, scheduler, cache, quiet
+        Processes (by default one a core); a Dask address; the feature cache's folder, or False; no progress bars.
+
+    Returns
+    -------
+    DataFrame
+        The cohort's columns, `status`, `message`, and features as `<group>__<name>`. A slide has a row for each tile.
+
+    Examples
+    --------
+    >>> features = gleason.extract("manifest.csv", out="features.csv")
     """
     require_choice("treat_as", treat_as, ("tile", "slide"))
     if out is not None:
         if Path(out).suffix.lower() not in (".csv", ".txt"):
             raise InputError(f"cannot write {out}: the table is CSV, so give it a name that ends in .csv.")
         require_writable([Path(out), sidecar_path(Path(out))], [cohort, recipe, params])
-    rows = read_cohort(cohort_or_images(cohort, mask), label=label, mask=mask, mpp=mpp, patient_pattern=patient_pattern)
-    if kind_of_input(rows) == "table":
-        raise InputError(f"{rows.attrs['source']} has no column 'image', so there is nothing to take features from.")
-    require_sound(rows)
     extractor = Extractor(RunOptions(jobs, scheduler, cache, quiet), own_groups, treat_as)
-    chosen = recipe_for(rows.drop(columns=feature_columns(rows.columns)), recipe, params)
-    table = extractor.extract(rows, settled := extractor.resolve(rows, chosen))
-    if not (table["status"] == "ok").any():  # the columns depend on the settings alone
-        lacking = [name for name in modality_of(settled, own_groups).names if name not in table]
-        table = table.reindex(columns=[*table.columns, *lacking])
+    given = load_cohort(
+        cohort_or_images(cohort, mask), label=label, mask=mask, mpp=mpp, patient_pattern=patient_pattern
+    )
+    cases = extractor.as_cases(given)
+    if kind_of_input(cases) == "table":
+        raise InputError(f"{cases.name} has no column 'image', so there is nothing to take features from.")
+    require_sound(cases)
+    chosen = recipe_for(cases.with_rows(cases.rows.drop(columns=feature_columns(cases.rows.columns))), recipe, params)
+    table = joined(extractor.extract(cases, resolved := extractor.resolve(cases, chosen))).by_instance()
+    if not (table.rows["status"] == "ok").any():  # the columns depend on the settings alone
+        columns = table.rows.columns.union(list(extractor.modality(resolved).names), sort=False)
+        table = table.with_rows(table.rows.reindex(columns=columns))
     if out is not None:
-        write_features(table, out)
-    return table
+        write_features(table, Path(out))
+    return table.to_frame()

@@ -9,17 +9,21 @@ from typing import Any, Literal
 import pandas as pd
 
 from gleason.api.destinations import REPORT, require_writable
+from gleason.cohort.cohort import Cohort
+from gleason.cohort.patients import require_splittable
 from gleason.cohort.reading import Source as CohortSource
-from gleason.cohort.reading import read_cohort
+from gleason.cohort.reading import load_cohort
 from gleason.cohort.targets import require_two_classes
+from gleason.core.arguments import Names, require_choice, require_seed
 from gleason.core.errors import InputError, suggest
 from gleason.core.features import feature_columns
-from gleason.evaluation.splits import require_splittable
 from gleason.features.extractor import Extractor
 from gleason.features.modalities import ParamsSource, RecipeSource, require_kind
 from gleason.features.recipe import Recipe, built_in_recipes, read_recipe
-from gleason.model.dataset import Dataset, Source
-from gleason.model.preparation import Names, Study, require_choice
+from gleason.features.source import Source
+from gleason.features.table import FeatureTable
+from gleason.model.dataset import Dataset
+from gleason.model.preparation import Study
 from gleason.papers.findings import PROTOCOLS, Findings, Plan, Reproduction
 from gleason.report.cases import ungraded
 from gleason.report.page import write_page
@@ -55,11 +59,41 @@ def reproduce(
     cache: str | Path | bool = True,
     quiet: bool = False,
 ) -> Reproduction:
-    """A paper's tables on this cohort, under its own protocol and by patient, beside the published figures.
+    """A paper's tables on a cohort, under its own protocol and by patient, beside the published figures.
 
-    `recipe` is `shearlet-mkl`, `radiomics-forest`, or an edited copy of one. With `out`, that folder gets report.html,
-    a CSV for each table, splits.csv and cases.csv. The other arguments are the command's options.
+    Parameters
+    ----------
+    recipe, params
+        "shearlet-mkl", "radiomics-forest" or an edited copy of one; PyRadiomics' settings, for the latter.
+    cohort : path or DataFrame
+        A manifest, a folder with a subfolder for each class, or a table of features.
+    out : path, optional
+        The folder for report.html, a CSV file for each table, splits.csv and cases.csv.
+    repeats, images, c_values : int, optional
+        How often to split anew; how many images shearlet-mkl draws each time, and how many values of C it tries.
+    classes, split, seed
+        The only labels to keep; "image" for a cohort that names no patients; the seed of all draws.
+    label : str, optional
+        The column that holds the grades.
+    patient_pattern : str, optional
+        A regular expression that finds the patient in a file's name, such as `^[^_]+`.
+    mask : path or str, optional
+        The mask or annotations of the cases that name none, or the column that names them.
+    mpp : float, optional
+        Micrometres per pixel of the images without an `mpp` cell. It overrides the files' own.
+    jobs, scheduler, cache, quiet
+        Processes (by default one a core); a Dask address; the feature cache's folder, or False; no progress bars.
+
+    Returns
+    -------
+    Reproduction
+        Its `summary`, `notes` and `tables`.
+
+    Examples
+    --------
+    >>> gleason.reproduce("shearlet-mkl", "manifest.csv", repeats=5).tables["table1"]
     """
+    require_seed(seed)
     require_choice("split", split, ("patient", "image"))
     chosen = _read_paper_recipe(recipe)
     paper = import_module(f"gleason.papers.{PAPERS[chosen.modality].replace('-', '_')}")
@@ -78,25 +112,25 @@ def reproduce(
     )
 
     reading: dict[str, Any] = {"label": label, "patient_pattern": patient_pattern, "mask": mask, "mpp": mpp}
-    rows = read_cohort(cohort, **reading)
-    if not feature_columns(rows.columns):
+    rows = load_cohort(cohort, **reading)
+    if not feature_columns(rows.rows.columns):
         require_kind(rows, chosen)
     # The shearlet paper grades each image whole, however large.
     of_images = _Pooling(plan.options, treat_as="tile", plan=plan)
     study = Study(
         extractor=of_images if chosen.modality == "histology" else Extractor(plan.options),
-        recipe=paper.settled(chosen),
+        recipe=paper.as_published(chosen),
         params=params,
-        classes=classes or paper.default_classes(list(rows.get("label", ()))),
+        classes=classes or paper.default_classes(list(rows.rows.get("label", ()))),
         split=split,
     )
     (dataset,), _ = study.prepare(rows)
     require_two_classes(dataset.usable["label"], "the cohort")
-    require_splittable(dataset.usable, split)
+    require_splittable(dataset.table.usable, split)
 
     findings: Findings = paper.run(dataset, plan)
-    cases = dataset.table.drop(columns=feature_columns(dataset.table.columns))
-    notes = (*findings.notes, *dataset.notes, *_pool_note(cases, len(rows), plan, chosen))
+    cases = dataset.table.rows.drop(columns=feature_columns(dataset.table.rows.columns))
+    notes = (*findings.notes, *dataset.notes, *_pool_note(cases, len(rows.rows), plan, chosen))
     result = Reproduction(paper.NAME, findings.summary, notes, findings.tables, findings.splits, cases)
     if out is None:
         return result
@@ -126,15 +160,16 @@ def _require_sizes(sizes: dict[str, int | None], recipe: Recipe) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class _Pooling(Extractor):
-    """Describes no more images, taken at random, than the repeats could draw between them."""
+    """Measures no more images, taken at random, than the repeats could draw between them."""
 
     plan: Plan
 
     def to_learn_from(
-        self, cohort: pd.DataFrame, recipes: Sequence[Recipe], columns: Sequence[str]
-    ) -> list[tuple[Source, pd.DataFrame]]:
-        size = min(len(cohort), self.plan.images * self.plan.repeats)
-        return super().to_learn_from(cohort.sample(size, random_state=self.plan.seed).sort_index(), recipes, columns)
+        self, cohort: Cohort, recipes: Sequence[Recipe], columns: Sequence[str]
+    ) -> list[tuple[Source, FeatureTable]]:
+        size = min(len(cohort.rows), self.plan.images * self.plan.repeats)
+        drawn = cohort.rows.sample(size, random_state=self.plan.seed).sort_index()
+        return super().to_learn_from(cohort.with_rows(drawn), recipes, columns)
 
 
 def _pool_note(cases: pd.DataFrame, n_rows: int, plan: Plan, recipe: Recipe) -> list[str]:
@@ -155,7 +190,7 @@ def _written(folder: Path, result: Reproduction, dataset: Dataset, content: dict
         },
         "classes": _counts(dataset.usable),
         "patients": dataset.usable["patient"].nunique() if "patient" in content["plan"].protocols else None,
-        "source": dataset.table.attrs["source"],
+        "source": dataset.table.name,
         "ungraded": ungraded(result.cases),
         "recipes": recipes_text(dataset.sources),
     }

@@ -6,21 +6,21 @@ from typing import Any
 
 from gleason.api.destinations import require_writable
 from gleason.api.model import Model
-from gleason.api.slide_preparing import as_tiles, slide_notes
-from gleason.cohort.headers import image_columns
+from gleason.cohort.patients import Split
+from gleason.core.arguments import Names, listed, require_seed
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
 from gleason.core.grades import Task
-from gleason.evaluation.metrics import measure
-from gleason.evaluation.splits import Split
+from gleason.evaluation.metrics import ranks_above_chance
 from gleason.evaluation.verdict import AT_CHANCE
-from gleason.features.extractor import Extractor, TreatAs
+from gleason.features.extractor import Extractor
 from gleason.features.modalities import ParamsSource
-from gleason.features.modality import CustomGroups
+from gleason.features.modality import CustomGroups, TreatAs
 from gleason.model.grader import train_grader
-from gleason.model.preparation import Cohorts, Names, Recipes, Study, listed, require_seed
+from gleason.model.preparation import Cohorts, Recipes, Study
 from gleason.run.options import RunOptions
 from gleason.run.progress import progress_bar
+from gleason.slides.scores import limits_of
 
 TABLES_ONLY = (
     "This model grades tables only, and no images: it has no record of how its features were made. To grade images, "
@@ -51,7 +51,48 @@ def train(
     cache: str | Path | bool = True,
     quiet: bool = False,
 ) -> Model:
-    """A calibrated model of the whole cohort, saved to `out` if that is given. The arguments are as for `evaluate`."""
+    """A calibrated model of a whole cohort.
+
+    Parameters
+    ----------
+    cohort : path or DataFrame, or a list
+        A manifest, a folder with a subfolder for each class, or a table of features. Several are fused.
+    out : path, optional
+        The model file to write.
+    recipe, params : optional
+        A built-in recipe's name, a file or a `Recipe`, by default the input's own; PyRadiomics' settings, for MRI.
+    features : str or list, optional
+        Columns of the cohort to learn from, such as "age,psa" or "original_*".
+    task, classes
+        "grade", "significant" (GG2 and above against the rest) or "cancer"; the only labels to keep.
+    split, seed
+        What is held out whole: "patient", "site" or "image". The same seed gives the same results.
+    estimator : scikit-learn classifier, optional
+        Takes the place of the recipe's learner.
+    label : str, optional
+        The column that holds the grades.
+    patient_pattern : str, optional
+        A regular expression that finds the patient in a file's name, such as `^[^_]+`.
+    mask : path or str, optional
+        The mask or annotations of the cases that name none, or the column that names them.
+    mpp : float, optional
+        Micrometres per pixel of the images without an `mpp` cell. It overrides the files' own.
+    treat_as : {"tile", "slide"}, optional
+        What every H&E image is. Otherwise a slide is whatever covers over 16 tiles.
+    own_groups : dict, optional
+        {name: function} of (rgb, mpp), or for MRI of SimpleITK's (image, mask), that returns {feature: number}.
+    jobs, scheduler, cache, quiet
+        Processes (by default one a core); a Dask address; the feature cache's folder, or False; no progress bars.
+
+    Returns
+    -------
+    Model
+        Its `notes` say what limits it.
+
+    Examples
+    --------
+    >>> model = gleason.train("manifest.csv", out="model.gleason")
+    """
     require_seed(seed)
     cohort, recipe = listed(cohort), listed(recipe)
     if len(cohort) == 1 < len(recipe):
@@ -65,15 +106,18 @@ def train(
     )  # fmt: skip
     (dataset,), _ = study.prepare(cohort)
     with progress_bar("Fitting", 1, quiet) as advance:
-        grader, out_of_fold = train_grader(as_tiles(dataset, split, seed), split, seed)
+        grader, out_of_fold = train_grader(dataset, split, seed)
         advance(1)
-    # These predictions also tuned the model, so they flatter it: they can condemn it, and cannot vouch for it.
-    at_chance = not measure(out_of_fold, grader.classes, seed)["ranks_above_chance"]
+    at_chance = not ranks_above_chance(out_of_fold, grader.classes, seed)
     grader = replace(grader, training={**grader.training, "at_chance": at_chance})
-    notes = (*[AT_CHANCE] * at_chance, *dataset.notes, *grader.classifier.notes, *slide_notes(dataset, grader.classes))
-    if image_columns(dataset.table.columns) and grader.sources[0].extracted and not grader.sources[0].from_images:
-        notes = (*notes, TABLES_ONLY)
-    model = Model(grader, own_groups, notes, dataset.table.drop(columns=feature_columns(dataset.table.columns)))
+    table, source = dataset.table, grader.sources[0]
+    notes = [*[AT_CHANCE] * at_chance, *dataset.notes, *grader.classifier.notes]
+    if dataset.with_slides and (limits := limits_of(grader.classes)):
+        notes.append(f"On slides, {limits}.")
+    if table.image_columns and source.extracted and not source.from_images:
+        notes.append(TABLES_ONLY)
+    cases = table.with_rows(table.rows.drop(columns=feature_columns(table.rows.columns)))
+    model = Model(grader, own_groups, tuple(notes), cases.to_frame())
     if out is not None:
         model.save(out)
     return model

@@ -1,32 +1,26 @@
 """What is wrong with a cohort, found without computing a feature."""
 
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
-import pandas as pd
-
+from gleason.cohort.cohort import Cohort
 from gleason.cohort.confounding import site_leak
 from gleason.cohort.copies import originals, shows_nothing
+from gleason.cohort.patients import doubtful_patients
 from gleason.cohort.problems import Problem, stop_on_errors
-from gleason.cohort.reading import cases, locate
 from gleason.cohort.targets import wants_groups
 from gleason.core.case import Case
 from gleason.core.errors import plural
 from gleason.core.grades import grade_group, in_order
-from gleason.evaluation.splits import doubtful_patients
-from gleason.features.batches import paths_of, require_files
-from gleason.features.extraction import CRASH, failure_message, parts, run_on_cases
-from gleason.features.modality import failure_row
-from gleason.run.options import RunOptions
+from gleason.core.reasons import Reason
 
 MOST_ROWS_NAMED = 4
 
 
 @dataclass(slots=True)
 class _Row:
-    cohort: pd.DataFrame
+    cohort: Cohort
     index: int
     in_test: bool
     case: Case
@@ -36,21 +30,20 @@ class _Row:
     part: Hashable
 
 
-def require_sound(cohort: pd.DataFrame, test: pd.DataFrame | None = None) -> None:
+def require_sound(cohort: Cohort, test: Cohort | None = None) -> None:
     """Stop on what would make any result wrong. A missing or unreadable file is not that: it fails alone."""
     stop_on_errors(conflicts(cohort, test))
 
 
-def conflicts(cohort: pd.DataFrame, test: pd.DataFrame | None = None) -> list[Problem]:
+def conflicts(cohort: Cohort, test: Cohort | None = None) -> list[Problem]:
     """Rows that contradict or repeat each other, and patients or images on both sides of a test."""
     rows = [*_rows(cohort, False), *(() if test is None else _rows(test, True))]
     return [*_name_conflicts(rows), *_image_conflicts(rows)]
 
 
-def _rows(cohort: pd.DataFrame, in_test: bool) -> Iterator[_Row]:
-    cells = cohort.reindex(columns=["patient", "site", "label"], fill_value="").to_numpy(object).tolist()
+def _rows(cohort: Cohort, in_test: bool) -> Iterator[_Row]:
     for index, case, (patient, site, label), part in zip(
-        cohort.index, cases(cohort), cells, parts(cohort), strict=True
+        cohort.rows.index, cohort.cases(), cohort.cells("patient", "site", "label"), cohort.part_of_rows(), strict=True
     ):
         yield _Row(cohort, index, in_test, case, patient, site, label, tuple(part.items()))
 
@@ -72,7 +65,7 @@ def _one_of_each(group: list[_Row], field: str) -> list[_Row]:
 
 
 def _where(rows: list[_Row]) -> str:
-    places = [locate(row.cohort, row.index) + " of the test set" * row.in_test for row in rows[:MOST_ROWS_NAMED]]
+    places = [row.cohort.locate(row.index) + " of the test set" * row.in_test for row in rows[:MOST_ROWS_NAMED]]
     return " and ".join(places + [f"{len(rows) - MOST_ROWS_NAMED:,} more"] * (len(rows) > MOST_ROWS_NAMED))
 
 
@@ -92,14 +85,14 @@ def _name_conflicts(rows: list[_Row]) -> Iterator[Problem]:
                     f"the patient '{group[0].patient}' is in both the cohort and the test set. Remove them from one; "
                     "if these are two people, give them different ids."
                 )
-                yield Problem("error", _where(sides), message)
+                yield Problem("error", _where(sides), message, Reason.COPY)
             elif len(spellings := _one_of_each(group, field)) > 1:
                 message = f"{_values(spellings, field)} look like one {field}. Spell them alike, or clearly apart."
-                yield Problem("error", _where(spellings), message)
+                yield Problem("error", _where(spellings), message, Reason.SPELLING)
 
 
 def _image_conflicts(rows: list[_Row]) -> Iterator[Problem]:
-    original = originals(path for row in rows for path in paths_of(row.case))
+    original = originals(path for row in rows for path in row.case.paths)
 
     def images(case: Case) -> list[tuple[str, str]]:
         return [(original[str(path)], case.series.get(sequence, "")) for sequence, path in case.images.items()]
@@ -122,35 +115,39 @@ def _image_conflicts(rows: list[_Row]) -> Iterator[Problem]:
             continue
         if is_real(group) and (where := _where(culprits)) not in told:
             told.add(where)
-            yield Problem("error", where, message)
+            yield Problem("error", where, message, Reason.COPY)
     for group in filter(is_real, _sharing((region(row), row) for row in rows if row.case.images)):
         if len(culprits := _one_of_each(group, "label")) > 1:
             message = f"the same image has the labels {_values(culprits, 'label')}. Correct or remove one."
-            yield Problem("error", _where(culprits), message)
+            yield Problem("error", _where(culprits), message, Reason.COPY)
         elif _where(group) not in told:
-            yield Problem("warning", _where(group), "the same image is listed more than once, so it counts double.")
+            yield Problem(
+                "warning", _where(group), "the same image is listed more than once, so it counts double.", Reason.COPY
+            )
 
 
-def design_problems(cohort: pd.DataFrame, folds: int) -> Iterator[Problem]:
+def design_problems(cohort: Cohort, folds: int) -> Iterator[Problem]:
     """What keeps the cohort from giving a sound estimate: missing patients or labels, rare classes, sites."""
-    source = cohort.attrs["source"]
+    source, rows = cohort.name, cohort.rows
     remedies = {
         "label": "Add one, or name another column with --label.",
         "patient": "Add one, or take patients from file names with --patient-pattern.",
     }
     for column, remedy in remedies.items():
-        if column not in cohort:
+        if column not in rows:
             yield Problem(
                 "warning", source, f"there is no column '{column}', which `evaluate` and `train` need. {remedy}"
             )
-    if "patient" in cohort:
-        for index in cohort.index[cohort["patient"] == ""]:
-            yield Problem("error", locate(cohort, index), "the patient is empty. Fill it in, or remove the row.")
-        yield from (Problem("error", locate(cohort, index), why) for index, why in doubtful_patients(cohort))
-    if "label" not in cohort:
+    if "patient" in rows:
+        for index in rows.index[rows["patient"] == ""]:
+            yield Problem(
+                "error", cohort.locate(index), "the patient is empty. Fill it in, or remove the row.", Reason.NO_PATIENT
+            )
+        yield from doubtful_patients(cohort)
+    if "label" not in rows:
         return
-    labelled = cohort[cohort["label"] != ""]
-    unit = "patient" if "patient" in cohort else "case"
+    labelled = rows[rows["label"] != ""]
+    unit = "patient" if "patient" in rows else "case"
     labels = labelled["label"].map(grade_group) if wants_groups(labelled["label"].unique()) else labelled["label"]
     counts = labelled[unit].groupby(labels).nunique()
     if len(counts) < 2:
@@ -164,27 +161,5 @@ def design_problems(cohort: pd.DataFrame, folds: int) -> Iterator[Problem]:
             else f"Some of the {folds} folds will not test it, and its figures will be very uncertain."
         )
         yield Problem("warning", source, f"the class {label} has only {plural(counts[label], unit)}. {consequence}")
-    if "site" in cohort and (leak := site_leak(labels, labelled["site"], labelled[unit])) and leak.gives_label_away:
+    if "site" in rows and (leak := site_leak(labels, labelled["site"], labelled[unit])) and leak.gives_label_away:
         yield Problem("warning", source, leak.message)
-
-
-def file_problems(cohort: pd.DataFrame, check: Callable[[Case], list[str]], options: RunOptions) -> Iterator[Problem]:
-    """What would fail each case, and the remarks on it. `check` is as `Modality.check`."""
-    all_cases = cases(cohort)
-    found = run_on_cases(partial(_check_batch, check), all_cases, options, "Checking", [(True, CRASH)])
-    for index, case, remarks in zip(cohort.index, all_cases, found, strict=True):
-        for fails, message in remarks:
-            message = failure_message(cohort, case, message) if fails else message
-            yield Problem("error" if fails else "warning", locate(cohort, index), message)
-
-
-def _check_batch(check: Callable[[Case], list[str]], batch: Sequence[Case]) -> list[list[tuple[bool, str]]]:
-    def findings(case: Case) -> list[tuple[bool, str]]:
-        try:
-            require_files(case)
-            return [(False, remark) for remark in check(case)]
-        except Exception as error:
-            row = failure_row(error)
-            return [(row.status == "failed", row.message)]
-
-    return [findings(case) for case in batch]

@@ -1,12 +1,12 @@
 """What can be wrong with a cohort."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from gleason.core.errors import InputError
+from gleason.core.reasons import Reason
 
 MOST_SHOWN = 8
 MOST_ALIKE = 20
@@ -19,12 +19,13 @@ class Problem:
     severity: Literal["error", "warning"]
     where: str
     message: str
+    reason: Reason = Reason.OTHER
 
 
 def listing(problems: Sequence[Problem]) -> list[str]:
     """A line for each problem, except that a thousand of one kind do not bury the one of another."""
-    kinds = [re.sub(r"'.*?'|\S*[\d/\\]\S*|\S+\.\w+\S*", "", problem.message)[-60:] for problem in problems]
-    counts, seen = Counter(kinds), Counter[str]()
+    kinds = [(problem.severity, problem.reason) for problem in problems]
+    counts, seen = Counter(kinds), Counter[object]()
     lines = []
     for problem, kind in zip(problems, kinds, strict=True):
         seen[kind] += 1

@@ -1,15 +1,8 @@
-"""A cohort is a table with a row for each case: text columns ("" when empty), then any features as floats.
+"""From manifests, folders, files and pandas tables to a `Cohort`."""
 
-Its `attrs` are plain JSON: `source` (a name), `folder` (what paths start from), `rows` (each case's row in the file),
-`encoding`, and for a table that `extract` made, `extraction` and `parts`. They hold case ids: keep them private.
-"""
-
-import json
 import os
-import re
-import unicodedata
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -17,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gleason.cohort import spelling
+from gleason.cohort.cohort import Cohort, resolve
 from gleason.cohort.folders import (
     columns_of_classes,
     find_images,
@@ -24,48 +18,36 @@ from gleason.cohort.folders import (
     is_class_folder,
     loose_images,
 )
-from gleason.cohort.headers import ROLES, image_columns, is_known, series_column, squeezed
-from gleason.cohort.labels import UNKNOWN
+from gleason.cohort.headers import ROLES, image_columns, is_known, squeezed
 from gleason.cohort.problems import Problem, stop_on_errors
-from gleason.cohort.sidecar import read_sidecar
-from gleason.cohort.tables import Table, parse_number, read_table, table_of_frame
-from gleason.core.case import Case
+from gleason.cohort.sidecar import with_sidecar
+from gleason.cohort.tables import Table, read_table, table_of_frame
 from gleason.core.errors import InputError
 from gleason.core.file_kinds import SUFFIXES, Kind, kind_of
+from gleason.core.reasons import Reason
 
 Source: TypeAlias = str | Path | pd.DataFrame
 MANIFEST_NAME = "manifest.csv"
 
 
-def read_cohort(
-    source: Source,
-    *,
-    label: str | None = None,
-    mask: str | Path | None = None,
-    mpp: float | None = None,
-    patient_pattern: str | None = None,
-) -> pd.DataFrame:
-    """A manifest, a folder with a subfolder per class, a table that `extract` wrote, or a DataFrame, as a cohort.
-
-    `label` names the column of labels. `mask` (a file, or a column's name), `mpp` and `patient_pattern` (a regular
-    expression that finds the patient in a file's name) serve the rows that give none themselves.
-    """
-    cohort, problems = read_with_problems(source, label=label, mask=mask, mpp=mpp, patient_pattern=patient_pattern)
+def load_cohort(source: Source | Cohort, **reading: Any) -> Cohort:
+    """As `read_with_problems`, but it stops on them."""
+    cohort, problems = read_with_problems(source, **reading)
     stop_on_errors(problems)
     return cohort
 
 
 def read_with_problems(
-    source: Source,
+    source: Source | Cohort,
     *,
     label: str | None = None,
     mask: str | Path | None = None,
     mpp: float | None = None,
     patient_pattern: str | None = None,
-) -> tuple[pd.DataFrame, list[Problem]]:
-    """As `read_cohort`, but a cell that cannot be understood is left empty and listed."""
-    table, attrs = _load(source, label)
-    name, count = attrs["source"], len(table.rows)
+) -> tuple[Cohort, list[Problem]]:
+    """The arguments are `gleason.read_cohort`'s. A cell that cannot be understood is left empty and listed."""
+    table, origin = _load(source, label)
+    name, count = origin.name, len(table.rows)
     texts, label_header = spelling.name_columns(table, name, label)
     if not (image_columns(texts) or table.feature_names or set(ROLES) & set(texts)):
         found = ", ".join(f"'{header:.30}'" for header in list(texts)[:8]) or "nothing"
@@ -77,7 +59,7 @@ def read_with_problems(
         raise InputError(f"{name} has a header but no cases.")
     if mask is not None:
         spelling.fill_masks(texts, mask, count)
-    elif not table.feature_names and "rows" not in attrs:  # a cohort that was read before has passed
+    elif not table.feature_names and origin.file_rows is None:  # a cohort that was read before has passed
         spelling.refuse_masks_by_sequence(texts, name)
     faults = [
         *spelling.fill_cases(texts, list(table.rows)),
@@ -85,9 +67,10 @@ def read_with_problems(
         *spelling.spell_scales(texts, mpp, count),
         *(spelling.fill_patients(texts, patient_pattern) if patient_pattern else ()),
     ]
-    cohort = assemble({"case": texts["case"]} | texts, table.feature_names, table.features)
-    cohort.attrs = attrs if "rows" in attrs else attrs | {"rows": rows_attr(texts["case"], table.rows)}
-    return cohort, [Problem("error", locate(cohort, row), message) for row, message in sorted(faults)]
+    cohort = origin.with_rows(assemble({"case": texts["case"]} | texts, table.feature_names, table.features))
+    if origin.file_rows is None:
+        cohort = replace(cohort, file_rows=dict(zip(texts["case"], table.rows, strict=True)))
+    return cohort, [Problem("error", cohort.locate(row), message, Reason.BAD_CELL) for row, message in sorted(faults)]
 
 
 def pattern_for_test(test: Source, label: str | None, pattern: str | None) -> str | None:
@@ -95,7 +78,7 @@ def pattern_for_test(test: Source, label: str | None, pattern: str | None) -> st
     if not pattern:
         return None
     cohort, _ = read_with_problems(test, label=label, patient_pattern=pattern)
-    return pattern if (cohort["patient"] != "").any() else None
+    return pattern if (cohort.rows["patient"] != "").any() else None
 
 
 def assemble(texts: dict[str, list[str]], feature_names: Sequence[str], features: np.ndarray) -> pd.DataFrame:
@@ -107,26 +90,28 @@ def assemble(texts: dict[str, list[str]], feature_names: Sequence[str], features
     return pd.concat([frame, pd.DataFrame(features, columns=feature_names, copy=False)], axis=1)
 
 
-def _load(source: Source, label: str | None) -> tuple[Table, dict[str, Any]]:
-    if isinstance(source, pd.DataFrame):
-        return table_of_frame(source), {"source": "the table", "folder": str(Path.cwd())} | source.attrs
+def _load(source: Source | Cohort, label: str | None) -> tuple[Table, Cohort]:
+    """The cells, and a cohort that says where they are from."""
+    if isinstance(source, pd.DataFrame | Cohort):
+        origin = source if isinstance(source, Cohort) else Cohort.of_frame(source)
+        return table_of_frame(origin.rows), origin
     path = _as_path(source).absolute()
     path = manifest_in(path) or path
     if os.path.isdir(path):  # noqa: PTH112
         texts = columns_of_classes(path)
-        return Table(texts, rows=[0] * len(texts["image"])), {"source": path.resolve().name, "folder": str(path)}
+        return Table(texts, rows=[0] * len(texts["image"])), Cohort(pd.DataFrame(), path.resolve().name, path)
     if not os.path.exists(path):  # noqa: PTH110
         raise InputError(f"{source} does not exist.")
     if not is_manifest(path):
         raise InputError(f"{path.name} is no cohort. Give a .csv, .tsv, .txt or .xlsx, or a folder of class folders.")
     table = read_table(path, lambda header: is_known(header) or squeezed(header) == squeezed(label or "label"))
-    attrs = {"source": path.name, "folder": str(path.parent), "encoding": table.encoding}
+    origin = Cohort(pd.DataFrame(), path.name, path.parent, table.encoding)
     if table.feature_names:
         images = table.texts.get(next(iter(image_columns(table.texts).values()), ""), [])
-        attrs |= read_sidecar(path, [image.replace("\\", "/") for image in images])
-        if "extraction" in attrs and table.ends_mid_line:
+        origin = with_sidecar(origin, path, [image.replace("\\", "/") for image in images])
+        if origin.extraction and table.ends_mid_line:
             raise InputError(f"{path.name} ends in mid-line, so it seems cut off. Run `extract` again.")
-    return table, attrs
+    return table, origin
 
 
 def _as_path(source: object) -> Path:
@@ -148,30 +133,24 @@ def is_manifest(path: Path) -> bool:
     return kind_of(path) in (Kind.TABLE, Kind.WORKBOOK)
 
 
-def cohort_of_inputs(
-    paths: Source | Iterable[Source], *, mask: str | Path | None = None, mpp: float | None = None
-) -> pd.DataFrame:
+def cohort_of_inputs(sources: Sequence[Source], *, mask: str | Path | None = None, mpp: float | None = None) -> Cohort:
     """One cohort of image files, DICOM folders, folders of images, and cohorts."""
-    sources = [paths] if isinstance(paths, str | Path | pd.DataFrame) else list(paths)
     if not sources:
         raise InputError("there is nothing to grade. Give an image, a folder or a cohort.")
-    cohorts = [read_cohort(_as_source(source, mask), mask=mask, mpp=mpp) for source in sources]
+    first, *_ = cohorts = [load_cohort(_as_source(source, mask), mask=mask, mpp=mpp) for source in sources]
     if len(cohorts) == 1:
-        return cohorts[0]
+        return first
     for cohort in cohorts:
-        if (folder := Path(cohort.attrs["folder"])) != Path.cwd():
-            for column in cohort.columns.intersection([*image_columns(cohort).values(), "mask"]):
-                cohort[column] = [cell and str(resolve(folder, cell)) for cell in cohort[column]]
-    joined = pd.concat(cohorts, ignore_index=True)
-    origins = [cohort.attrs["source"] for cohort in cohorts for _ in range(len(cohort))]
+        if cohort.folder != Path.cwd():
+            for column in cohort.rows.columns.intersection([*cohort.image_columns.values(), "mask"]):
+                cohort.rows[column] = [cell and str(resolve(cohort.folder, cell)) for cell in cohort.rows[column]]
+    joined = pd.concat([cohort.rows for cohort in cohorts], ignore_index=True)
+    origins = [cohort.name for cohort in cohorts for _ in range(len(cohort.rows))]
     shared = joined["case"].duplicated(keep=False)
     joined.loc[shared, "case"] = [f"{joined['case'][row]} [{origins[row]} {row + 1}]" for row in joined.index[shared]]
-    extractions = [cohort.attrs.get("extraction") for cohort in cohorts]
-    if any(extraction != extractions[0] for extraction in extractions):
+    if any(cohort.extraction != first.extraction for cohort in cohorts):
         raise InputError("these inputs mix images with feature tables, or tables of two recipes. Grade them apart.")
-    joined.attrs = {key: cohorts[0].attrs[key] for key in ("extraction", "parts") if key in cohorts[0].attrs}
-    joined.attrs |= {"source": "the inputs", "rows": "{}"}
-    return read_cohort(joined)
+    return load_cohort(Cohort(joined, "the inputs", file_rows={}, extraction=first.extraction, parts=first.parts))
 
 
 def is_exam(path: Path) -> bool:
@@ -186,7 +165,7 @@ def is_exam(path: Path) -> bool:
     )
 
 
-def cohort_or_images(source: Source, mask: str | Path | None) -> Source:
+def cohort_or_images(source: Source, mask: str | Path | None) -> Source | Cohort:
     """For a command that can do without labels. Subfolders of images are still classes, so a misnamed one is named."""
     path = None if isinstance(source, pd.DataFrame) else _as_path(source)
     if path and path.is_dir() and not holds_dicom(path) and not loose_images(path):
@@ -194,7 +173,7 @@ def cohort_or_images(source: Source, mask: str | Path | None) -> Source:
     return _as_source(source, mask)
 
 
-def _as_source(source: Source, mask: str | Path | None) -> Source:
+def _as_source(source: Source, mask: str | Path | None) -> Source | Cohort:
     """A cohort as it is; an image, or a folder of images, as a table."""
     if isinstance(source, pd.DataFrame) or is_manifest(path := _as_path(source)):
         return source
@@ -210,94 +189,4 @@ def _as_source(source: Source, mask: str | Path | None) -> Source:
     frame = pd.DataFrame({"image": [image.as_posix() for image, _ in found]})
     if any(own_mask for _, own_mask in found):
         frame["mask"] = [own_mask.as_posix() if own_mask else "" for _, own_mask in found]
-    frame.attrs = {"source": path.resolve().name, "rows": "{}"}
-    return frame
-
-
-def resolve(folder: Path, written: str) -> Path:
-    """The file that a cell of a manifest names. macOS stores an accent apart from its letter, and others do not."""
-    written = os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111
-    if not written.isascii():
-        spellings = (written, unicodedata.normalize("NFC", written), unicodedata.normalize("NFD", written))
-        written = next((name for name in spellings if os.path.exists(folder / name)), written)  # noqa: PTH110
-    return folder / written
-
-
-def cases(cohort: pd.DataFrame) -> list[Case]:
-    """Each row's files, with absolute paths. A sequence whose cell is empty is left out."""
-    folder = Path(cohort.attrs.get("folder", ".")).absolute()
-    sequences = image_columns(cohort.columns)
-    names = ["case", "mask", "roi", "mpp", *sequences.values(), *map(series_column, sequences)]
-    return [
-        Case(
-            id=name,
-            images={sequence: resolve(folder, path) for sequence, path in zip(sequences, cells, strict=False) if path},
-            mask=resolve(folder, mask) if mask else None,
-            roi=roi or None,
-            mpp=float(mpp) if mpp else None,
-            series={key: text for key, text in zip(sequences, cells[len(sequences) :], strict=True) if text},
-        )
-        for name, mask, roi, mpp, *cells in cohort.reindex(columns=names, fill_value="").to_numpy(object).tolist()
-    ]
-
-
-def numbers(cohort: pd.DataFrame, column: str) -> np.ndarray:
-    """One of the user's own columns as numbers, with NaN where it is empty. Decimal commas are understood."""
-    if pd.api.types.is_float_dtype(cohort[column]):
-        return cohort[column].to_numpy(float, copy=True)
-    texts = ["" if text.strip().casefold() in UNKNOWN else text for text in cohort[column].astype(str).fillna("")]
-    if (row := _doubtful_thousands(texts)) is not None:
-        raise InputError(
-            f"{locate(cohort, cohort.index[row])}: {column} is '{texts[row]}', which may have thousands or decimals. "
-            "Write the column with a decimal point and no thousands separator."
-        )
-    values = np.empty(len(cohort))
-    for row, text in enumerate(texts):
-        try:
-            values[row] = parse_number(text)
-        except ValueError:
-            raise InputError(
-                f"{locate(cohort, cohort.index[row])}: {column} is '{text:.40}', not a number. "
-                "Write the number alone, or leave the cell empty."
-            ) from None
-    return values
-
-
-def _doubtful_thousands(texts: list[str]) -> int | None:
-    """The first number such as 1,250 whose mark no other number of the column shows to be a decimal one."""
-    if not any("," in text for text in texts):
-        return None
-    for mark in ",.":
-        marked = {row: text.strip() for row, text in enumerate(texts) if re.search(rf"[{mark}]\d+\s*$", text)}
-        if marked and all(re.fullmatch(r"-?[1-9]\d{0,2}[,.]\d{3}", text) for text in marked.values()):
-            return min(marked)
-    return None
-
-
-def rows_attr(ids: Iterable[str], rows: Iterable[int]) -> str:
-    """One string, because pandas copies `attrs` deeply at every step."""
-    return json.dumps({name: row for name, row in zip(ids, rows, strict=True) if row})
-
-
-_parse_rows = lru_cache(maxsize=4)(json.loads)
-
-
-def file_row(cohort: pd.DataFrame, case: str) -> int:
-    """The row of a case in the cohort's file; 0 if it came from none."""
-    return _parse_rows(cohort.attrs.get("rows", "{}")).get(case, 0)
-
-
-def locate(cohort: pd.DataFrame, index: int) -> str:
-    """Where the row with this index came from, such as `manifest.csv row 14 (case 0031)`."""
-    case = str(cohort.at[index, "case"])
-    source, row = cohort.attrs.get("source", "the table"), file_row(cohort, case)
-    place = f"{source} row {row}" if row else source
-    return place if case in (f"row {row}", source) else f"{place} (case {case})"
-
-
-def encoding_hint(cohort: pd.DataFrame, path: Path) -> str:
-    """A sentence to add when `path` is missing and the manifest's encoding may be why."""
-    encoding = cohort.attrs.get("encoding", "")
-    if not encoding or str(path).removeprefix(cohort.attrs["folder"]).isascii() or encoding.upper().startswith("UTF"):
-        return ""
-    return f" {cohort.attrs['source']} was read as {encoding}; if the name looks wrong, save it as 'CSV UTF-8'."
+    return Cohort(frame, path.resolve().name, file_rows={})

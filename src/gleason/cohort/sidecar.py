@@ -2,11 +2,13 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from gleason.cohort.cohort import Cohort
 from gleason.core.errors import InputError
 
 
@@ -22,19 +24,19 @@ def sidecar_path(table: Path) -> Path:
     return table.with_suffix(".json")
 
 
-def sidecar_text(attrs: dict[str, Any], table: Path) -> str:
-    folder = Path(attrs["folder"]).resolve()
+def sidecar_text(cohort: Cohort, table: Path) -> str:
+    folder = cohort.folder.resolve()
     beside = table.parent.resolve()
     folders = [Path(os.path.relpath(folder, beside)), folder] if folder.drive == beside.drive else [folder]
-    content = attrs["extraction"] | {"parts": attrs.get("parts", []), "folders": [f.as_posix() for f in folders]}
+    content = {**(cohort.extraction or {}), "parts": cohort.parts, "folders": [f.as_posix() for f in folders]}
     return json.dumps(content, indent=2) + "\n"
 
 
-def read_sidecar(table: Path, images: list[str]) -> dict[str, Any]:
-    """The `attrs` that the sidecar gives a cohort with these images; none if there is no sidecar."""
+def with_sidecar(cohort: Cohort, table: Path, images: list[str]) -> Cohort:
+    """The cohort of this table and these images, with what any sidecar says of it."""
     path = sidecar_path(table)
     if not path.is_file():
-        return {}
+        return cohort
     try:
         sidecar = Sidecar.model_validate(json.loads(path.read_bytes()))
     except (OSError, ValueError, ValidationError, RecursionError):
@@ -46,4 +48,4 @@ def read_sidecar(table: Path, images: list[str]) -> dict[str, Any]:
     sample = images[:: max(len(images) // 20, 1)]
     folder = max(folders, key=lambda folder: sum(os.path.exists(folder / image) for image in sample))  # noqa: PTH110
     extraction = sidecar.model_dump(include={"recipe", "mpp", "version"})
-    return {"extraction": extraction, "parts": sidecar.parts, "folder": str(folder)}
+    return replace(cohort, extraction=extraction, parts=tuple(sidecar.parts), folder=folder)

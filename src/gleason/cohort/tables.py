@@ -35,7 +35,7 @@ ENCODING_SAMPLE_BYTES = 32_000_000
 HEAD_ROWS = 50  # how far down the header may stand
 NO_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 TOTALS = {"total", "totals", "grand total"}
-# 1,234.5 and 1.234,5 and 1 234,5 leave no doubt. 1,234 does: see `cohort.numbers`.
+# 1,234.5 and 1.234,5 and 1 234,5 leave no doubt. 1,234 does: see `named_columns.numbers`.
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,.' ])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+|([' ])\d{3}(?:\2\d{3})*)")
 GUARD = re.compile(f"^'{FORMULA_START}")
 

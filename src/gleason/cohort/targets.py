@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from gleason.cohort.cohort import Cohort
 from gleason.core.errors import InputError, plural
 from gleason.core.grades import GROUPS, PATTERNS, SCORES, Task, for_task, grade_group, in_order
 
@@ -14,37 +15,44 @@ def wants_groups(labels: Sequence[str]) -> bool:
 
 
 def with_classes(
-    cohort: pd.DataFrame, task: Task, classes: Sequence[str], as_groups: bool
-) -> tuple[pd.DataFrame, list[str]]:
+    cohort: Cohort, task: Task, classes: Sequence[str], as_groups: bool, of_slides: bool = False
+) -> tuple[Cohort, list[str]]:
     """The labelled rows among `classes` (all, if none), with their class under `task` as `label`; and notes.
 
-    Where that changes a label, the cohort's own stays in `label_given`.
+    Where that changes a label, the cohort's own stays in `label_given`. Among slides a score stays a score, and a row
+    with annotations needs no label.
     """
-    if "label" not in cohort or not (labelled := cohort["label"] != "").any():
-        source = cohort.attrs.get("source", "the cohort")
-        raise InputError(f"{source} has no labels. Add a column 'label', or name another with --label COLUMN.")
-    notes = [] if labelled.all() else [f"Left out {plural((~labelled).sum(), 'row')} without a label."]
-    given = cohort["label"][labelled]
-    scale = grade_group if as_groups else str
-    target = given.map({label: for_task(scale(label), task) for label in given.unique()})
+    rows = cohort.rows.drop(columns="label_given", errors="ignore").assign(label=cohort.rows.get("label", ""))
+    labelled = rows["label"] != ""
+    annotated = ~labelled & (rows.get("mask", "") != "") & of_slides
+    if not (useful := labelled | annotated).any():
+        raise InputError(f"{cohort.name} has no labels. Add a column 'label', or name another with --label COLUMN.")
+    notes = [] if useful.all() else [f"Left out {plural((~useful).sum(), 'row')} without a label."]
+    given = rows["label"][useful]
+    scale = grade_group if as_groups or of_slides else str
+    target = given.map(
+        {label: label and for_task(label if of_slides else scale(label), task) for label in given.unique()}
+    )
+
     if classes:
         wanted = in_order(map(scale, classes))
-        kept = given.map(scale).isin(wanted) | target.isin(wanted)
+        kept = given.map(scale).isin(wanted) | target.isin([*wanted, ""])
         if not kept.any():
             raise InputError(
                 f"--classes: no row is labelled {' or '.join(wanted)}. The cohort has {', '.join(in_order(given))}."
             )
         if absent := [name for name in wanted if name not in {*given.map(scale), *target}]:
-            notes.append(f"--classes: no row of {cohort.attrs['source']} is labelled {' or '.join(absent)}.")
+            notes.append(f"--classes: no row of {cohort.name} is labelled {' or '.join(absent)}.")
         if not kept.all():
             notes.append(f"Left out {plural((~kept).sum(), 'row')} outside the classes {', '.join(wanted)}.")
         given, target = given[kept], target[kept]
-    cohort = cohort.loc[given.index].assign(label=target)
-    if (given != target).any():
-        cohort = cohort.assign(label_given=given)
+
+    rows = rows.loc[given.index].assign(label=target)
+    if (given != target).any() or (of_slides and task != "grade"):
+        rows = rows.assign(label_given=given)
         if task == "grade":
             notes.append("Scores and patterns were taken as their grade groups, to put all labels on one scale.")
-    return cohort, notes
+    return cohort.with_rows(rows), notes
 
 
 def require_two_classes(labels: pd.Series, where: str) -> list[str]:

@@ -22,10 +22,16 @@ class Case:
     roi: str | None = None
     mpp: float | None = None
     series: Mapping[str, str] = field(default_factory=dict)  # by sequence: which volume of a DICOM folder
+    label: str = ""  # these two say what the regions of a slide's annotations mean
+    site: str = ""
 
     @property
     def image(self) -> Path:
         return next(iter(self.images.values()))
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*self.images.values(), *([self.mask] if self.mask else [])]
 
 
 @dataclass(frozen=True)

@@ -20,5 +20,4 @@ class Reason(StrEnum):
     NO_PATIENT = auto()
     SPELLING = auto()
     COPY = auto()
-    DESIGN = auto()
     OTHER = auto()

@@ -74,3 +74,8 @@ def build(catalogue: Mapping[str, str], given: Mapping[str, Any], where: str, ki
     if kind not in catalogue:
         raise InputError(f"{where}: unknown kind '{kind}'. {suggest(kind, catalogue)}")
     return resolve_name(catalogue[kind]).parse({k: v for k, v in given.items() if k != "kind"}, where)
+
+
+def spelt_out(settings: Settings, given: Mapping[str, Any]) -> dict[str, Any]:
+    """`given`, from which `settings` were built, with every default."""
+    return {key: given[key] for key in given.keys() & {"kind"}} | settings.model_dump(mode="json", by_alias=True)

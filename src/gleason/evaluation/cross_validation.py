@@ -1,32 +1,46 @@
-"""Held-out predictions for one or more datasets, on the same folds."""
+"""Held-out predictions for one or more datasets, on the same folds. Tiles, lesions and slides all come this way."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from gleason.cohort.cohort import Cohort
+from gleason.cohort.patients import Split
 from gleason.cohort.targets import require_two_classes
-from gleason.core.grades import in_order
-from gleason.evaluation.splits import Split, draw_folds, training_and_held_out
+from gleason.core.errors import InputError
+from gleason.core.grades import CANCER, LABELS, SET_SEPARATOR, Task, for_task, grade_group, in_order
+from gleason.core.scoring import ScoringRules
+from gleason.evaluation.splits import draw_folds, training_and_held_out
+from gleason.features.table import FeatureTable
 from gleason.learn.pipeline import Classifier
 from gleason.model.dataset import Dataset
-from gleason.model.grader import train_grader, with_answers
+from gleason.model.grader import Grader, blanked, train_grader, with_answers
 from gleason.model.influence import influence, weights
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
+from gleason.slides.scores import limits_of
 
 # Above this, local folds run one after another, since each worker would hold copies of the whole table.
 MAX_PARALLEL_BYTES = 100_000_000
 
 
 @dataclass(frozen=True)
+class Trial:
+    split: Split
+    seed: int
+    options: RunOptions
+    rules: ScoringRules = field(default_factory=ScoringRules)
+
+
+@dataclass(frozen=True)
 class Fold:
-    """What one fitted model said of its held-out rows, and what it had learnt."""
+    """What one fitted model said of its held-out cases, and what it had learnt."""
 
     predictions: pd.DataFrame
-    scores: pd.DataFrame = field(default_factory=pd.DataFrame)  # before calibration, for the usable rows
+    scores: pd.DataFrame = field(default_factory=pd.DataFrame)  # before calibration
     learnt: dict[str, dict[str, float]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
@@ -35,111 +49,142 @@ class Fold:
 class HeldOut:
     """A dataset's folds, put together."""
 
-    predictions: pd.DataFrame  # every row of the dataset or test set, once per repeat
+    predictions: Cohort  # every judged case of the dataset or test set, once per repeat
     scores: pd.DataFrame  # indexed like `predictions`
     learnt: dict[str, dict[str, float]]  # means over the folds
     notes: tuple[str, ...]
+    of_slides: bool
 
 
 @dataclass(frozen=True)
 class _Job:
     dataset: Dataset
-    training: Any  # a mask or slice of the dataset's rows
-    held: pd.DataFrame
-    split: Split
-    seed: int
+    training: np.ndarray | slice  # of the dataset's rows
+    held: FeatureTable
+    trial: Trial
+    repeat: int = 0
+    fold: int = 0
 
 
-def cross_validate(datasets: Sequence[Dataset], split: Split, seed: int, options: RunOptions) -> list[HeldOut]:
-    """Out-of-fold predictions of each dataset. The first one's recipe says how many folds and repeats."""
-    usable = [replace(dataset, table=dataset.usable) for dataset in datasets]
-    for dataset in usable:
-        require_two_classes(dataset.table["label"], "the cohort")
-    repeats = draw_folds([dataset.table for dataset in usable], split, datasets[0].recipe.validation, seed)
+def cross_validate(datasets: Sequence[Dataset], trial: Trial, tests: Sequence[FeatureTable] = ()) -> list[HeldOut]:
+    """Each dataset's out-of-fold predictions; or with `tests`, those of its test table by a model of the whole.
 
-    plan = [
-        (position, repeat, fold, training, held)
-        for position, dataset in enumerate(usable)
-        for repeat, folds in enumerate(repeats)
-        for fold, training, held in training_and_held_out(dataset.table, split, folds)
+    The first dataset's recipe says how many folds and repeats.
+    """
+    usable = [replace(dataset, table=dataset.table.usable) for dataset in datasets]
+    for dataset, whole in zip(usable, datasets, strict=True):
+        if dataset.table.rows.empty:
+            raise InputError(f"no case could be used. The first: {whole.table.rows['message'].iloc[0]}")
+        if not dataset.table.slides:
+            require_two_classes(dataset.table.rows["label"], "the cohort")
+    if tests:
+        jobs = [[_Job(each, slice(None), judged(test).usable, trial)] for each, test in zip(usable, tests, strict=True)]
+    else:
+        repeats = draw_folds(
+            [each.table.rows for each in usable], trial.split, datasets[0].recipe.validation, trial.seed
+        )
+        jobs = [
+            [
+                _Job(each, training, cases, trial, repeat, fold)
+                for repeat, folds in enumerate(repeats)
+                for fold, training, held in training_and_held_out(each.table.rows, trial.split, folds)
+                if len((cases := judged(each.table, held)).rows)
+            ]
+            for each in usable
+        ]
+    sizes = [8 * each.table.rows.size + sum(bag.values.nbytes for bag in each.table.bags().values()) for each in usable]
+    options = replace(trial.options, jobs=1) if max(sizes) > MAX_PARALLEL_BYTES else trial.options
+    fitted = iter(list(run_each(_fit_and_predict, [job for own in jobs for job in own], options, "Fitting")))
+    return [
+        put_together([next(fitted) for _ in own], table, dataset.task)
+        for own, dataset, table in zip(jobs, datasets, tests or [each.table for each in datasets], strict=True)
     ]
-    jobs = [_Job(usable[i], training, usable[i].table[held], split, seed + r) for i, r, _, training, held in plan]
-    collected: list[list[Fold]] = [[] for _ in datasets]
-    for (position, repeat, fold, _, _), result in zip(plan, _run(jobs, options), strict=True):
-        collected[position].append(_numbered(result, repeat, fold))
-    return [_joined(folds, dataset.table, len(repeats)) for folds, dataset in zip(collected, datasets, strict=True)]
 
 
-def hold_out(
-    datasets: Sequence[Dataset], tests: Sequence[pd.DataFrame], split: Split, seed: int, options: RunOptions
-) -> list[HeldOut]:
-    """Each test table's predictions, by a model trained on the whole of its dataset."""
-    for dataset in datasets:
-        require_two_classes(dataset.usable["label"], "the cohort")
-    jobs = [_Job(dataset, slice(None), test, split, seed) for dataset, test in zip(datasets, tests, strict=True)]
-    return [_joined([_numbered(fold, 0, 0)], job.held, 1) for job, fold in zip(jobs, _run(jobs, options), strict=True)]
-
-
-def within_memory(options: RunOptions, datasets: Iterable[Dataset]) -> RunOptions:
-    large = max(8 * dataset.table.size for dataset in datasets) > MAX_PARALLEL_BYTES
-    return replace(options, jobs=1) if large and not options.scheduler else options
-
-
-def _run(jobs: Sequence[_Job], options: RunOptions) -> Iterator[Fold]:
-    return run_each(_fit_and_predict, jobs, within_memory(options, (job.dataset for job in jobs)), "Fitting")
+def judged(table: FeatureTable, among: np.ndarray | bool = True) -> FeatureTable:
+    """Where there are slides, lone tiles are learnt from and not judged."""
+    return table.with_rows(table.rows[among & (table.is_slide | (not table.slides))])
 
 
 def _fit_and_predict(job: _Job) -> Fold:
-    training = replace(job.dataset, table=job.dataset.table[job.training])
-    held = job.held[job.held["status"] == "ok"]
-    seen = in_order(training.usable["label"])
-    notes = [
-        f"No training patient had {name}, so its held-out cases could not be graded right."
-        for name in in_order(held["label"])
-        if name not in seen
-    ]
-    if len(seen) == 1:
+    table, rows = job.dataset.table, job.held.rows
+    training = replace(job.dataset, table=table.with_rows(table.rows[job.training]))
+    seen = in_order(training.table.rows["label"])
+    if len(seen) == 1 and not training.with_slides:
         answer = {"predicted": seen[0], "plausible": seen[0], f"p_{seen[0]}": 1.0}
-        return Fold(with_answers(held, pd.DataFrame(answer, held.index)), notes=tuple(notes))
+        fold = Fold(with_answers(rows, pd.DataFrame(answer, rows.index)), notes=_unseen(rows, seen))
+    else:
+        try:
+            grader, _ = train_grader(training, job.trial.split, job.trial.seed + job.repeat)
+            fold = predict_held_out(grader, job.held, job.trial.rules)
+        except InputError as error:
+            whole = isinstance(job.training, slice)
+            raise InputError("with the patients of one fold held out, " * (not whole) + str(error)) from None
+    numbers = pd.DataFrame({"repeat": job.repeat, "fold": job.fold}, rows.index)
+    return replace(fold, predictions=with_answers(fold.predictions, numbers))
 
-    grader, _ = train_grader(training, job.split, job.seed)
-    learnt = weights(grader) | influence(grader, held)
+
+def predict_held_out(grader: Grader, held: FeatureTable, rules: ScoringRules) -> Fold:
+    """`held` is usable."""
+    found = grader.predict(held, rules)
+    learnt = weights(grader) | (influence(grader, held.rows) if len(held.rows) else {})
     if isinstance(grader.classifier, Classifier) and grader.recipe.selection:
         learnt["selected"] = {grader.features[i]: 1.0 for i in grader.classifier.inputs.selected}
-    scores = pd.DataFrame(grader.infer(held).scores, held.index, grader.classes)
-    return Fold(grader.predict(held), scores, learnt, (*notes, *grader.classifier.notes))
+    if held.slides:
+        limits = limits_of(grader.classes) * (grader.task != CANCER)
+        notes: tuple[str, ...] = (f"On slides, {limits}.",) * bool(limits)
+    else:
+        notes = _unseen(held.rows, [for_task(name, grader.task) for name in grader.classes])
+    return Fold(found.rows, found.scores, learnt, (*notes, *grader.classifier.notes))
 
 
-def _numbered(result: Fold, repeat: int, fold: int) -> Fold:
-    numbers = pd.DataFrame({"repeat": repeat, "fold": fold}, result.predictions.index)
-    return replace(result, predictions=with_answers(result.predictions, numbers))
+def _unseen(held: pd.DataFrame, seen: Sequence[str]) -> tuple[str, ...]:
+    unseen = in_order(set(held["label"]) - set(seen))
+    return tuple(f"No training patient had {name}, so its held-out cases could not be graded right." for name in unseen)
 
 
-def _joined(folds: Sequence[Fold], table: pd.DataFrame, repeats: int) -> HeldOut:
-    unusable = table[table["status"] != "ok"]
-    blank = pd.DataFrame({"predicted": "", "plausible": "", "fold": pd.NA}, unusable.index)
-    parts = [fold.predictions for fold in folds]
-    parts += [with_answers(unusable, blank.assign(repeat=repeat)) for repeat in range(repeats) if len(unusable)]
-    predictions = pd.concat(parts).rename_axis("_row").reset_index()
+def put_together(folds: Sequence[Fold], table: FeatureTable, task: Task) -> HeldOut:
+    rows = judged(table).rows
+    unusable, parts = rows[rows["status"] != "ok"], [fold.predictions for fold in folds]
+    blank = pd.DataFrame({"predicted": "", "plausible": "", "fold": np.nan}, unusable.index)
+    repeats = {repeat for part in parts for repeat in part["repeat"]} or {0}
+    parts += [with_answers(unusable, blank.assign(repeat=repeat)) for repeat in repeats if len(unusable)]
+    predictions = blanked(pd.concat(parts).rename_axis("_row").reset_index())
     scores = pd.concat([fold.scores.reindex(fold.predictions.index) for fold in folds], ignore_index=True)
     order = predictions.sort_values(["repeat", "_row"]).index
+    predictions = _under_task(predictions.loc[order], "cancer" if table.slides and "p_cancer" in predictions else task)
 
-    named = {*table["label"], *(name for fold in folds for name in fold.scores)}
-    chances = [f"p_{name}" for name in in_order(named) if f"p_{name}" in predictions or name in set(table["label"])]
-    predictions = predictions.reindex(index=order, columns=predictions.columns.union(chances, sort=False))
+    truths = {grade_group(label) if table.slides else label for label in predictions["label"]}
+    chances = [f"p_{name}" for name in LABELS if f"p_{name}" in predictions or name in truths]
+    predictions = predictions.reindex(columns=predictions.columns.union(chances, sort=False))
     ok = predictions["status"] == "ok"
     predictions.loc[ok, chances] = predictions.loc[ok, chances].fillna(0.0)
-    last = [
-        name for name in ("predicted", "plausible", *chances, "unfamiliarity", "repeat", "fold") if name in predictions
-    ]
-    predictions = predictions[[*predictions.columns.drop(["_row", *last]), *last]].astype({"fold": "Int64"})
-    predictions = predictions.reset_index(drop=True)
-    predictions.attrs = table.attrs
+    last = [c for c in ("predicted", "plausible", *chances, "unfamiliarity", "repeat", "fold") if c in predictions]
+    predictions = predictions[[*predictions.columns.drop(["_row", *last]), *last]].reset_index(drop=True)
 
     learnt = {}
     for kind in dict.fromkeys(kind for fold in folds for kind, found in fold.learnt.items() if found):
         means = pd.DataFrame([fold.learnt.get(kind, {}) for fold in folds if fold.learnt]).fillna(0).mean()
         learnt[kind] = means.sort_values(ascending=False, kind="stable").to_dict()
     counts = Counter(note for fold in folds for note in dict.fromkeys(fold.notes))
-    notes = tuple(note if len(folds) == 1 else f"In {n} of {len(folds)} folds: {note}" for note, n in counts.items())
-    return HeldOut(predictions, scores.reindex(order).reset_index(drop=True), learnt, notes)
+    notes = [note if len(folds) == 1 else f"In {n} of {len(folds)} folds: {note}" for note, n in counts.items()]
+    if tiles := len(table.rows) - len(rows):
+        notes.append(f"The figures are of slides alone. The other {tiles:,} images, which are tiles, are not in them.")
+    cases = replace(table, rows=predictions, slides={})
+    return HeldOut(cases, scores.reindex(order).reset_index(drop=True), learnt, tuple(notes), bool(table.slides))
+
+
+def _under_task(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
+    """Where the task is coarser than the answers, its classes stand in their place."""
+    coarser = {f"p_{name}": f"p_{for_task(name, task)}" for name in LABELS if f"p_{name}" in predictions}
+    if all(name == other for name, other in coarser.items()) and task != CANCER:
+        return predictions
+    chances = predictions[list(coarser)].T.groupby(coarser, sort=False).sum(min_count=1).T
+
+    def classes(cell: str) -> str:
+        return SET_SEPARATOR.join(in_order(for_task(name, task) for name in cell.split(SET_SEPARATOR) if name))
+
+    texts = {name: predictions[name].map(classes) for name in ("label", "predicted", "plausible")}
+    if "label_given" not in predictions and not texts["label"].equals(predictions["label"]):
+        texts["label_given"] = predictions["label"]
+    return predictions.drop(columns=list(coarser)).assign(**texts, **chances)

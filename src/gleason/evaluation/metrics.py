@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from gleason.cohort.patients import resampling_units
 from gleason.core.grades import BENIGN, SET_SEPARATOR
+from gleason.learn.pipeline import OutOfFold
 
 RESAMPLES = 1000
 BINS = 10
@@ -16,13 +18,6 @@ CONFIDENT = 0.8
 FEW_PATIENTS, FEW_CASES = 5, 10  # a class with fewer of either has no figure worth trusting
 PER_CLASS = ("sensitivity", "specificity", "precision", "false_positive_rate", "f1", "roc_area")
 COMPARED = ("balanced_accuracy", "balanced_accuracy_common", "accuracy", "quadratic_kappa", "roc_area", "brier")
-
-
-def resampling_units(predictions: pd.DataFrame) -> pd.Series:
-    """The patient of each row, or the case where the cohort names none."""
-    if "patient" not in predictions:
-        return predictions["case"]
-    return predictions["patient"].where(predictions["patient"] != "", "case " + predictions["case"])
 
 
 def probabilities_of(predictions: pd.DataFrame, classes: Sequence[str]) -> np.ndarray:
@@ -185,14 +180,14 @@ def measure(predictions: pd.DataFrame, classes: Sequence[str], seed: int = 0) ->
 
 
 def paired_differences(
-    predictions: pd.DataFrame, reference: pd.DataFrame, classes: Sequence[str], seed: int = 0
+    predictions: pd.DataFrame, reference: pd.DataFrame, classes: Sequence[str], seed: int = 0, alike: bool = True
 ) -> dict[str, dict[str, float | None]]:
     """`predictions` minus `reference` for each metric, both resampled with the same patients.
 
-    Only the cases that both graded count; or, where their rows differ in kind (lesions, slices), the patients.
+    Only the cases that both graded count; or, where their rows are not `alike` (lesions, slices), the patients.
     """
     keys = [table["case"] for table in (predictions, reference)]
-    if predictions.attrs.get("parts", []) != reference.attrs.get("parts", []) or not keys[0].isin(keys[1]).any():
+    if not alike or not keys[0].isin(keys[1]).any():
         keys = [resampling_units(table) for table in (predictions, reference)]
     pair = [
         Outcomes(predictions[keys[0].isin(keys[1])], classes),
@@ -201,3 +196,15 @@ def paired_differences(
     patients = np.union1d(pair[0].units, pair[1].units)
     ours, theirs = (outcomes.resampled(patients, seed) for outcomes in pair)
     return {name: _estimate(ours[name] - theirs[name], 0.0) for name in COMPARED if name in ours and name in theirs}
+
+
+def ranks_above_chance(out_of_fold: OutOfFold, classes: Sequence[str], seed: int) -> bool:
+    """These answers also tuned the model, so they flatter it: they can condemn it, and cannot vouch for it."""
+    judged, chances, names = out_of_fold.judged, out_of_fold.of_judged, np.array(classes)
+    rows = pd.DataFrame(chances, columns=[f"p_{name}" for name in classes]).assign(
+        case="",
+        patient=judged.patients.astype(str),
+        label=names[judged.labels],
+        predicted=names[chances.argmax(axis=1)],
+    )
+    return measure(rows, classes, seed)["ranks_above_chance"]

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 
+from gleason.cohort.patients import Split, resampling_units
 from gleason.core.errors import InputError
 from gleason.core.grades import LABELS, grade_group, in_order
 from gleason.evaluation.cross_validation import HeldOut
 from gleason.evaluation.metrics import measure, paired_differences
-from gleason.evaluation.splits import Split
-from gleason.evaluation.verdict import cautions, verdict
+from gleason.evaluation.verdict import cautions, unfamiliar_share, verdict
 
 Design = Split | Literal["test"]
 
@@ -26,8 +27,7 @@ class Evaluation:
 
     name: str
     metrics: dict[str, Any] = field(repr=False)
-    predictions: pd.DataFrame = field(repr=False)
-    scores: pd.DataFrame = field(repr=False)  # the learner's own, before calibration
+    held_out: HeldOut = field(repr=False)
     others: tuple["Evaluation", ...] = ()  # further recipes and rival learners, on the same folds
     report: Path | None = None
 
@@ -35,9 +35,18 @@ class Evaluation:
     def verdict(self) -> str:
         return self.metrics["verdict"]
 
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        return self.held_out.predictions.to_frame()
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """The learner's own, before calibration."""
+        return self.held_out.scores
+
     @property
     def graded(self) -> pd.DataFrame:
-        return _graded(self.predictions)
+        return _graded(self.held_out)
 
     @property
     def comparison(self) -> pd.DataFrame:
@@ -51,17 +60,16 @@ class Evaluation:
         return pd.DataFrame(rows, columns=["recipe", "reference", "metric", "value", "difference", "low", "high"])
 
 
-def _graded(predictions: pd.DataFrame) -> pd.DataFrame:
+def _graded(held: HeldOut) -> pd.DataFrame:
     """The rows that have an answer. Slides are judged by the grade groups of their scores."""
-    graded = predictions[predictions["status"] == "ok"]
-    if not predictions.attrs.get("slides"):
+    graded = held.predictions.rows[held.predictions.rows["status"] == "ok"]
+    if not held.of_slides:
         return graded
     return graded.assign(label=graded["label"].map(grade_group), predicted=graded["predicted"].map(grade_group))
 
 
 def summarise(name: str, held: HeldOut, design: Design, notes: Sequence[str], seed: int) -> Evaluation:
-    predictions = held.predictions
-    graded = _graded(predictions)
+    predictions, graded = held.predictions.rows, _graded(held)
     if graded.empty:
         raise InputError(f"no case could be graded. The first: {predictions['message'].iloc[0]}")
     classes = in_order([*graded["label"], *(label for label in LABELS if f"p_{label}" in graded)])
@@ -76,13 +84,18 @@ def summarise(name: str, held: HeldOut, design: Design, notes: Sequence[str], se
             strata = graded.groupby(column)
             metrics[f"by_{column.lower()}"] = {str(key) or "unstated": measure(g, classes, seed) for key, g in strata}
     metrics["learnt"] = held.learnt
+    if held.of_slides:
+        metrics["by_patient"] = measure(_by_patient(graded), classes, seed)
     metrics = {"verdict": verdict(metrics), "notes": [*cautions(metrics), *notes, *held.notes]} | metrics
-    return Evaluation(name, metrics, predictions, held.scores)
+    return Evaluation(name, metrics, held)
 
 
-def unfamiliar_share(graded: pd.DataFrame) -> float | None:
-    known = graded["unfamiliarity"].dropna() if "unfamiliarity" in graded else []
-    return float((known > 1).mean()) if len(known) else None  # type: ignore[operator]
+def _by_patient(graded: pd.DataFrame) -> pd.DataFrame:
+    """A patient has their highest label, and their highest slide's answer."""
+    ranks: pd.DataFrame = graded[["label", "predicted"]].map(LABELS.index)
+    highest = ranks.groupby([resampling_units(graded), graded["repeat"]]).idxmax()
+    patients = graded.loc[highest["predicted"]].assign(label=graded["label"][highest["label"]].to_numpy())
+    return patients.assign(case=resampling_units(patients))
 
 
 def compared(evaluations: Sequence[Evaluation], seed: int) -> Evaluation:
@@ -91,8 +104,14 @@ def compared(evaluations: Sequence[Evaluation], seed: int) -> Evaluation:
     if not others:
         return first
     classes = in_order(name for evaluation in evaluations for name in evaluation.metrics["classes"])
+    parts = {each.name: each.held_out.predictions.parts for each in evaluations}
     additions = {
         "others": {other.name: other.metrics for other in others},
-        "differences": {other.name: paired_differences(other.graded, first.graded, classes, seed) for other in others},
+        "differences": {
+            other.name: paired_differences(
+                other.graded, first.graded, classes, seed, parts[other.name] == parts[first.name]
+            )
+            for other in others
+        },
     }
     return replace(first, metrics=first.metrics | additions, others=tuple(others))

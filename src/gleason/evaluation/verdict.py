@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
 from gleason.core.errors import plural
 
 SMALL_COHORT = 20
@@ -43,6 +45,11 @@ def verdict(metrics: Mapping[str, Any]) -> str:
             f" Over the classes with enough cases to judge ({', '.join(metrics['common_classes'])}) "
             f"it is {with_interval(common)}, where chance is {common['chance']:.2f}."
         )
+    if "by_patient" in metrics and "GG1" in metrics["classes"]:
+        text += (
+            f" Quadratic kappa over benign and the five grade groups is {with_interval(metrics['quadratic_kappa'])} "
+            f"for slides, and {with_interval(metrics['by_patient']['quadratic_kappa'])} for patients."
+        )
     return text
 
 
@@ -79,3 +86,14 @@ def unfamiliarity_advice(share: float) -> str:
         f"{text}, so do not rely on their grades. Check that their scale and preparation are what the model expects; "
         "then label some of them, and measure with `gleason evaluate --test` or add them to the training cohort."
     )
+
+
+def grading_cautions(training: Mapping[str, Any], graded: pd.DataFrame) -> list[str]:
+    """Why a model's answers for these cases should not be relied on."""
+    share = unfamiliar_share(graded) or 0
+    return [AT_CHANCE] * bool(training.get("at_chance")) + [unfamiliarity_advice(share)] * (share > MANY_UNFAMILIAR)
+
+
+def unfamiliar_share(graded: pd.DataFrame) -> float | None:
+    known = graded["unfamiliarity"].dropna() if "unfamiliarity" in graded else []
+    return float((known > 1).mean()) if len(known) else None  # type: ignore[operator]

@@ -26,14 +26,10 @@ class CaseRows:
     cache_failed: bool = False
 
 
-def paths_of(case: Case) -> list[Path]:
-    return [*case.images.values(), *([case.mask] if case.mask else [])]
-
-
 def require_files(case: Case) -> None:
     if not case.images:
         raise InputError("the row names no image.")
-    for path in paths_of(case):
+    for path in case.paths:
         if not os.path.exists(path):  # noqa: PTH110
             raise InputError(f"{path} does not exist. Paths start from the manifest's folder.", Reason.MISSING_FILE)
 
@@ -41,7 +37,7 @@ def require_files(case: Case) -> None:
 def case_key(case: Case, modality: Modality) -> str:
     """Changes with anything that can change the case's features. Raises `OSError` if a file cannot be read."""
     recipe = modality.recipe
-    files = [(path.suffix.lower(), content_digest(path), _dicom_neighbours(path)) for path in paths_of(case)]
+    files = [(path.suffix.lower(), content_digest(path), _dicom_neighbours(path)) for path in case.paths]
     settings = recipe.model_dump(mode="json", include={"modality", "input", "features"})
     where = [list(case.images), dict(case.series), case.roi, case.mpp]
     return make_key(code_version(recipe.modality), settings, files, where)
@@ -66,7 +62,7 @@ def extract_batch(modality: Modality, cache: Cache | None, cases: Sequence[Case]
             continue
         if cache:
             with suppress(OSError):  # the modality says what is wrong with the file
-                changed, key = [*map(last_change, paths_of(case))], case_key(case, modality)
+                changed, key = [*map(last_change, case.paths)], case_key(case, modality)
                 keys[position] = key, changed
                 if entry := cache.get(key):
                     done[position] = CaseRows(_unpack(*entry))
@@ -90,7 +86,7 @@ def _extract(modality: Modality, cases: Sequence[Case]) -> list[list[FeatureRow]
 
 def _may_keep(case: Case, rows: Sequence[FeatureRow], changed: object) -> bool:
     """A failure may pass, and a message that names the file would be wrong for a copy of it."""
-    paths = paths_of(case)
+    paths = case.paths
     if any(row.status == "failed" or any(path.name in row.message for path in paths) for row in rows):
         return False
     try:
@@ -117,3 +113,16 @@ def _unpack(notes: list, values: np.ndarray) -> list[FeatureRow]:
 def _split(names: str) -> tuple[str, ...]:
     """One tuple for all rows, so that it is sent back once for each batch."""
     return tuple(names.split("\n")) if names else ()
+
+
+def check_batch(modality: Modality | None, cases: Sequence[Case]) -> list[list[FeatureRow]]:
+    """Each case's remarks, or its failure."""
+
+    def findings(case: Case) -> list[FeatureRow]:
+        try:
+            require_files(case)
+            return [FeatureRow(message=remark) for remark in (modality.check(case) if modality else ())]
+        except Exception as error:
+            return [failure_row(error)]
+
+    return [findings(case) for case in cases]

@@ -1,98 +1,113 @@
-"""From a cohort to its table of features, and from that to a file."""
+"""From a cohort to its table of features."""
 
-import csv
-import io
 import os
 import sys
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
+from itertools import compress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
-from pydantic_core import to_json
 
+from gleason.cohort.cohort import Cohort
 from gleason.cohort.folders import namesake
-from gleason.cohort.headers import image_columns
-from gleason.cohort.reading import assemble, cases, encoding_hint, file_row, locate, rows_attr
-from gleason.cohort.sidecar import sidecar_path, sidecar_text
+from gleason.cohort.problems import Problem
+from gleason.cohort.reading import assemble
 from gleason.core.case import Case, FeatureRow
-from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
-from gleason.core.formulas import guard_formula
-from gleason.features.batches import CaseRows, extract_batch, paths_of
+from gleason.core.reasons import Reason
+from gleason.features.batches import CaseRows, check_batch, extract_batch
 from gleason.features.modality import Modality
+from gleason.features.table import FeatureTable, joined
 from gleason.run.cache import cache_of
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
-from gleason.run.outputs import atomic
+from gleason.slides.bag import Bag
 
 T = TypeVar("T")
 
 LARGEST_BATCH = 16
 CRASH = "the reader crashed or ran out of memory. The file is probably damaged."
+CRASHED = FeatureRow(status="failed", message=CRASH, reason=Reason.CRASH)
 
 
-def extract_features(cohort: pd.DataFrame, modality: Modality, options: RunOptions) -> pd.DataFrame:
-    """The cohort's columns, those that tell the parts of a case apart, `status`, `message`, and the features."""
-    if not image_columns(cohort.columns):
-        raise InputError(f"{cohort.attrs['source']} has no column 'image', so there is nothing to take features from.")
-    all_cases = cases(cohort)
+def extract_features(cohort: Cohort, modality: Modality, options: RunOptions) -> FeatureTable:
+    return joined(extract_in_parts(cohort, modality, options))
+
+
+def extract_in_parts(
+    cohort: Cohort, modality: Modality, options: RunOptions, to_show: bool = False
+) -> Iterator[FeatureTable]:
+    """A table of all bags of one, then one of each slide, so that a caller need hold only one slide's tiles."""
+    cases = cohort.cases()
     if not options.quiet:
-        _tell_of_missing_files(cohort, all_cases)
+        _tell_of_missing_files(cohort, cases)
+    is_slide = np.array([modality.is_slide(case) for case in cases], bool)
+    extraction = {"recipe": modality.recipe.model_dump(mode="json"), "mpp": modality.recipe.input.get("mpp")}
+    cohort = replace(cohort, extraction=extraction | {"version": version("gleason")})
+    if small := list(compress(cases, ~is_slide)):
+        yield _table(cohort.with_rows(cohort.rows[~is_slide]), small, _extract(small, modality, options), {})
+    slides = list(compress(cases, is_slide))
+    for at, case, found in zip(np.flatnonzero(is_slide), slides, modality.scan(slides, options, to_show), strict=True):
+        row, bag = found, None
+        if isinstance(found, Bag):
+            means = np.ma.masked_invalid(found.values).mean(axis=0, dtype=float).filled(np.nan)
+            row, bag = FeatureRow(found.names, means, message=found.remark), found
+        assert isinstance(row, FeatureRow)
+        yield _table(cohort.with_rows(cohort.rows.iloc[[at]]), [case], [[row]], {case.id: bag})
+
+
+def _table(
+    cohort: Cohort, cases: list[Case], rows_of_cases: Iterable[list[FeatureRow]], slides: dict[str, Bag | None]
+) -> FeatureTable:
+    """The cohort's columns, those that tell the parts of a case apart, `status`, `message`, and the features."""
     matrix, owners, rows, ids = _Matrix(), [], [], []
-    for position, (case, extracted) in enumerate(zip(all_cases, _extract(all_cases, modality, options), strict=True)):
-        for number, row in enumerate(extracted, 1):
+    for position, (case, own) in enumerate(zip(cases, rows_of_cases, strict=True)):
+        for number, row in enumerate(own, 1):
             matrix.add(row)
             owners.append(position)
             rows.append(replace(row, names=(), values=_NOTHING, message=_message(cohort, case, row)))
             part = ", ".join(f"{column} {text}" for column, text in row.part.items()) or number
-            ids.append(case.id if len(extracted) == 1 else f"{case.id} [{part}]")
-    kept = cohort.drop(columns=[*feature_columns(cohort.columns), "status", "message"], errors="ignore")
+            ids.append(case.id if len(own) == 1 else f"{case.id} [{part}]")
+
+    kept = cohort.rows.drop(columns=[*feature_columns(cohort.rows.columns), "status", "message"], errors="ignore")
     texts = {column: kept[column].to_numpy(object)[owners].tolist() for column in kept.columns}
-    part_columns = list(dict.fromkeys(column for row in rows for column in row.part))
-    for column in part_columns:
+    parts = tuple(dict.fromkeys(column for row in rows for column in row.part))
+    for column in parts:
         given = texts.get(column, [""] * len(rows))
         texts[column] = [row.part.get(column, text) for row, text in zip(rows, given, strict=True)]
     texts |= {"case": _distinct(ids), "status": [row.status for row in rows], "message": [row.message for row in rows]}
-    table = assemble(texts, list(matrix.columns), matrix.values())
-    table.attrs = cohort.attrs | {
-        "rows": rows_attr(texts["case"], (file_row(cohort, all_cases[owner].id) for owner in owners)),
-        "parts": part_columns,
-        **extraction_attrs(modality),
-    }
-    return table
+
+    table = assemble(texts, list(matrix.columns), matrix.values()).set_axis(kept.index[owners])
+    file_rows = {name: cohort.file_row(cases[owner].id) for name, owner in zip(texts["case"], owners, strict=True)}
+    return FeatureTable.of(cohort, rows=table, file_rows=file_rows, parts=parts, slides=slides)
 
 
-def extraction_attrs(modality: Modality) -> dict[str, dict]:
-    recipe = modality.recipe.model_dump(mode="json")
-    return {"extraction": {"recipe": recipe, "mpp": recipe["input"].get("mpp"), "version": version("gleason")}}
+def file_problems(cohort: Cohort, modality: Modality | None, options: RunOptions) -> Iterator[Problem]:
+    """What would fail each case, and the remarks on it. Without a modality, only whether its files exist."""
+    cases = cohort.cases()
+    found = run_on_cases(partial(check_batch, modality), cases, options, "Checking", [CRASHED])
+    for index, case, rows in zip(cohort.rows.index, cases, found, strict=True):
+        for row in rows:
+            severity: Any = "error" if row.status == "failed" else "warning"
+            yield Problem(severity, cohort.locate(index), _message(cohort, case, row), row.reason)
 
 
-def parts(table: pd.DataFrame) -> list[dict[str, str]]:
-    """For each row, the `part` that `Modality.draw` takes."""
-    columns = [column for column in table.attrs.get("parts", ()) if column in table]
-    return [
-        {column: text for column, text in zip(columns, row, strict=True) if text}
-        for row in table[columns].to_numpy(object).tolist()
-    ]
-
-
-def _tell_of_missing_files(cohort: pd.DataFrame, all_cases: list[Case]) -> None:
+def _tell_of_missing_files(cohort: Cohort, all_cases: list[Case]) -> None:
     """Said at the start, while it costs nothing to stop the run and mend the manifest."""
-    missing = [at for at, case in enumerate(all_cases) if not all(map(os.path.exists, paths_of(case)))]
+    missing = [at for at, case in enumerate(all_cases) if not all(map(os.path.exists, case.paths))]
     if missing:
-        first = locate(cohort, cohort.index[missing[0]])
+        first = cohort.locate(cohort.rows.index[missing[0]])
         print(f"A file is missing in {len(missing):,} of {len(all_cases):,} cases, first in {first}.", file=sys.stderr)
 
 
 def _extract(all_cases: list[Case], modality: Modality, options: RunOptions) -> Iterator[list[FeatureRow]]:
     cache = None if modality.own_groups else cache_of(options)  # nothing tells when a user's function has changed
-    crashed = CaseRows([FeatureRow(status="failed", message=CRASH)])
+    crashed = CaseRows([CRASHED])
     warn = not options.quiet
     for extracted in run_on_cases(partial(extract_batch, modality, cache), all_cases, options, "Features", crashed):
         if cache and extracted.cache_failed and warn:
@@ -119,21 +134,21 @@ def run_on_cases(
         yield from results
 
 
-def _message(cohort: pd.DataFrame, case: Case, row: FeatureRow) -> str:
-    return failure_message(cohort, case, row.message) if row.status == "failed" else row.message
+def _message(cohort: Cohort, case: Case, row: FeatureRow) -> str:
+    """A failure's message is made to name the case's file."""
+    if row.reason is Reason.MISSING_FILE:
+        return row.message + "".join([_missing_hint(cohort, p) for p in case.paths if not os.path.exists(p)][:1])  # noqa: PTH110
+    if row.status != "failed" or not case.images or any(path.name in row.message for path in case.paths):
+        return row.message
+    return f"{case.image.name}: {row.message}"
 
 
-def failure_message(cohort: pd.DataFrame, case: Case, message: str) -> str:
-    """`message`, made to name the case's file."""
-    named = [path for path in paths_of(case) if path.name in message]
-    if named:
-        return message + (_missing_hint(cohort, named[-1]) if "does not exist" in message else "")
-    return f"{case.image.name}: {message}" if case.images else message
-
-
-def _missing_hint(cohort: pd.DataFrame, path: Path) -> str:
-    found = namesake(Path(cohort.attrs.get("folder", ".")).absolute(), path)
-    return f" Did you mean '{found.as_posix()}'?" if found else encoding_hint(cohort, path)
+def _missing_hint(cohort: Cohort, path: Path) -> str:
+    if found := namesake(cohort.folder.absolute(), path):
+        return f" Did you mean '{found.as_posix()}'?"
+    if str(path).removeprefix(str(cohort.folder)).isascii() or cohort.encoding.upper()[:3] in ("", "UTF"):
+        return ""
+    return f" {cohort.name} was read as {cohort.encoding}; if the name looks wrong, save it as 'CSV UTF-8'."
 
 
 def _distinct(ids: list[str]) -> list[str]:
@@ -175,27 +190,3 @@ class _Matrix:
         values = np.full((len(self._widths), width), np.nan)
         values[np.arange(width) < np.array(self._widths)[:, None]] = flat
         return values
-
-
-def write_features(table: pd.DataFrame, path: str | Path) -> None:
-    """The table as CSV, from which every float reads back exactly, and its JSON sidecar."""
-    path = Path(path)
-    if path.suffix.lower() not in (".csv", ".txt"):
-        raise InputError(f"cannot write {path.name}: the table is CSV, so give it a name that ends in .csv.")
-    names = feature_columns(table.columns)
-    texts = table.drop(columns=names)
-    with atomic(sidecar_path(path)) as sidecar, atomic(path) as temporary:
-        with temporary.open("wb") as file:
-            file.write(_line([*texts.columns, *names]) + b"\n")
-            for cells, values in zip(texts.to_numpy(object).tolist(), table[names].to_numpy(float), strict=True):
-                # JSON has the shortest digits that read back exactly, and is written ten times faster than by pandas.
-                digits = to_json(values.tolist(), inf_nan_mode="null")[1:-1].replace(b"null", b"")
-                file.write(_line(cells) + (b"," + digits if names else b"") + b"\n")
-        sidecar.write_text(sidecar_text(table.attrs, path), encoding="utf-8")
-        sidecar_path(path).unlink(missing_ok=True)  # the new table must never stand beside the old sidecar
-
-
-def _line(cells: Sequence[object]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerow([guard_formula(str(cell)) for cell in cells])
-    return text.getvalue().removesuffix("\r\n").encode(errors="backslashreplace")

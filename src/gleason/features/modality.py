@@ -1,8 +1,8 @@
-"""A modality checks a case, describes it and draws it. Nothing else knows what an image is."""
+"""A modality checks a case, extracts its features and draws it. Nothing else knows what an image is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,9 +11,12 @@ from gleason.core.errors import InputError, NotGradable, Refusal
 from gleason.core.features import feature_column
 from gleason.core.reasons import Reason
 from gleason.features.recipe import Recipe
+from gleason.run.options import RunOptions
+from gleason.slides.bag import Bag
 
 # A user's own feature group: (rgb, mpp) for histology, (image, mask) in SimpleITK for MRI.
 CustomGroups = Mapping[str, Callable[[Any, Any], Mapping[str, float]]]
+TreatAs = Literal["tile", "slide"] | None
 
 
 class Modality(ABC):
@@ -21,20 +24,26 @@ class Modality(ABC):
 
     names: tuple[str, ...] = ()  # the feature columns that follow from the recipe
 
-    def __init__(self, recipe: Recipe, own_groups: CustomGroups | None = None) -> None:
+    def __init__(self, recipe: Recipe, own_groups: CustomGroups | None = None, treat_as: TreatAs = None) -> None:
         self.recipe = recipe
         self.own_groups = dict(own_groups or {})
+        self.treat_as = treat_as
+
+    @staticmethod
+    @abstractmethod
+    def spelt_out(recipe: Recipe) -> dict[str, Any]:
+        """The recipe's `input` and `features`, with every default."""
 
     @abstractmethod
     def resolve(self, cases: Sequence[Case]) -> Recipe:
         """The recipe with what it leaves to the cohort (scale, sequences) filled in, from file headers alone.
 
-        A settled recipe is returned unchanged. Unreadable cases are passed over: they fail later, alone.
+        A resolved recipe is returned unchanged. Unreadable cases are passed over: they fail later, alone.
         """
 
     @abstractmethod
     def check(self, case: Case) -> list[str]:
-        """Remarks on a case, without computing features. Raises `InputError` where describing it would fail."""
+        """Remarks on a case, without computing features. Raises `InputError` where extracting it would fail."""
 
     @abstractmethod
     def extract(self, cases: Sequence[Case]) -> list[list[FeatureRow]]:
@@ -43,6 +52,14 @@ class Modality(ABC):
     @abstractmethod
     def draw(self, case: Case, part: Mapping[str, str]) -> list[Picture]:
         """The case as it is, then any pictures of what was found in it."""
+
+    def is_slide(self, case: Case) -> bool:
+        """Whether the case is a bag of many instances, which `scan` takes in place of `extract`."""
+        return False
+
+    def scan(self, cases: Sequence[Case], options: RunOptions, to_show: bool) -> Iterator[Bag | FeatureRow]:
+        """Each slide's tiles, or why it has none. With `to_show`, it has a `scan`, and annotations cannot fail it."""
+        return iter(())
 
 
 def failure_row(error: Exception, part: Mapping[str, str] | None = None) -> FeatureRow:

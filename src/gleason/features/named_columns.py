@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import compress
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from gleason.cohort.headers import image_columns, squeezed
+from gleason.cohort.cohort import Cohort
+from gleason.cohort.headers import squeezed
 from gleason.cohort.labels import UNKNOWN
-from gleason.cohort.reading import numbers
 from gleason.cohort.spelling import find_column
 from gleason.cohort.tables import parse_number
 from gleason.core.errors import InputError
@@ -31,17 +32,20 @@ _MOST_LISTED = 5
 
 # A column's categories, or none where it holds numbers.
 NamedColumns = Mapping[str, tuple[str, ...]]
+AnyCohort = TypeVar("AnyCohort", bound=Cohort)
 
 
-def match_columns(cohort: pd.DataFrame, patterns: Sequence[str]) -> list[str]:
+def match_columns(cohort: Cohort, patterns: Sequence[str]) -> list[str]:
     """The columns that `patterns` name. `*` stands for any text; it finds a grade only if the pattern names one."""
-    found, files = [], set(image_columns(cohort.columns).values())
+    found, files = [], set(cohort.image_columns.values())
     for pattern in patterns:
         if "*" in pattern:
-            matches = [n for n in cohort if fnmatchcase(n.casefold(), pattern.casefold()) and n not in NEVER_FEATURES]
+            matches = [
+                n for n in cohort.rows if fnmatchcase(n.casefold(), pattern.casefold()) and n not in NEVER_FEATURES
+            ]
             matches = [n for n in matches if n not in files and (_is_grade(pattern) or not _is_grade(n))]
             if not matches:
-                raise InputError(f"--features: no column of {cohort.attrs['source']} matches '{pattern}'.")
+                raise InputError(f"--features: no column of {cohort.name} matches '{pattern}'.")
             found += matches
         elif (name := _header(cohort, pattern)) in NEVER_FEATURES:
             raise InputError(f"--features: the column '{name}' cannot be learnt from.")
@@ -54,13 +58,13 @@ def _is_grade(header: str) -> bool:
     return bool(_GRADE.search(header)) and not feature_columns([header])
 
 
-def has_column(cohort: pd.DataFrame, pattern: str) -> bool:
+def has_column(cohort: Cohort, pattern: str) -> bool:
     with suppress(InputError):
         return bool(match_columns(cohort, [pattern]))
     return False
 
 
-def names_radiomics(cohort: pd.DataFrame, patterns: Sequence[str]) -> bool:
+def names_radiomics(cohort: Cohort, patterns: Sequence[str]) -> bool:
     """Whether `patterns` name PyRadiomics' output, which lists the images that it was made from."""
     return any(_PYRADIOMICS.search(name) and not feature_columns([name]) for name in match_columns(cohort, patterns))
 
@@ -77,11 +81,11 @@ def giveaways(table: pd.DataFrame, columns: NamedColumns) -> list[str]:
     return notes
 
 
-def survey_columns(cohort: pd.DataFrame, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
+def survey_columns(cohort: Cohort, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
     """Whether each column holds numbers or categories."""
     surveyed = {}
     for name in names:
-        stated = _stated(cohort[name]).dropna()
+        stated = _stated(cohort.rows[name]).dropna()
         if stated.empty:
             raise InputError(f"--features: the column '{name}' is empty.")
         texts = [text for text in stated[:200] if not _is_number(text)]
@@ -105,13 +109,13 @@ def encoded_names(columns: NamedColumns) -> list[str]:
     ]
 
 
-def with_encoded(cohort: pd.DataFrame, columns: NamedColumns) -> pd.DataFrame:
+def with_encoded(cohort: AnyCohort, columns: NamedColumns) -> AnyCohort:
     """`cohort` with a feature for each column of numbers and for each category. What is missing is NaN."""
     encoded, missing = [], {}
     for name, categories in columns.items():
         header = _header(cohort, name)
         if categories:
-            stated = _stated(cohort[header])
+            stated = _stated(cohort.rows[header])
             encoded += [np.where(stated.isin(categories), stated == category, np.nan) for category in categories]
         else:
             encoded.append(numbers(cohort, header))
@@ -119,15 +123,14 @@ def with_encoded(cohort: pd.DataFrame, columns: NamedColumns) -> pd.DataFrame:
     if not encoded:
         return cohort
     names = encoded_names(columns)
-    features = pd.DataFrame(np.column_stack(encoded), cohort.index, names).replace([np.inf, -np.inf], np.nan)
-    table = pd.concat([cohort.drop(columns=names, errors="ignore"), features], axis=1)
+    features = pd.DataFrame(np.column_stack(encoded), cohort.rows.index, names).replace([np.inf, -np.inf], np.nan)
+    table = pd.concat([cohort.rows.drop(columns=names, errors="ignore"), features], axis=1)
     if "message" in table and "status" in table:
         remarks = [_missing_remark(list(compress(missing, row))) for row in np.column_stack([*missing.values()])]
         table["message"] = table["message"].mask(
             table["status"] == "ok", (table["message"] + " " + remarks).str.strip()
         )
-    table.attrs = cohort.attrs
-    return table
+    return cohort.with_rows(table)
 
 
 def _missing_remark(headers: list[str]) -> str:
@@ -135,13 +138,13 @@ def _missing_remark(headers: list[str]) -> str:
     return f"No known value for {listed}: the training median stands in." if headers else ""
 
 
-def _header(cohort: pd.DataFrame, name: str) -> str:
+def _header(cohort: Cohort, name: str) -> str:
     """`psa` also finds `PSA (ng/ml)`, if nothing fits better."""
-    if name in cohort:
+    if name in cohort.rows:
         return name
-    alike = [header for header in cohort if squeezed(header) == squeezed(name)]
-    alike = alike or [header for header in cohort if squeezed(_UNIT.sub("", header)) == squeezed(name)]
-    return alike[0] if len(alike) == 1 else find_column(name, list(cohort), cohort.attrs["source"])
+    alike = [header for header in cohort.rows if squeezed(header) == squeezed(name)]
+    alike = alike or [header for header in cohort.rows if squeezed(_UNIT.sub("", header)) == squeezed(name)]
+    return alike[0] if len(alike) == 1 else find_column(name, list(cohort.rows), cohort.name)
 
 
 def _stated(column: pd.Series) -> pd.Series:
@@ -153,3 +156,36 @@ def _is_number(text: str) -> bool:
     with suppress(ValueError):
         return not np.isnan(parse_number(text))  # `none` may well be a category
     return False
+
+
+def numbers(cohort: Cohort, column: str) -> np.ndarray:
+    """One of the user's own columns as numbers, with NaN where it is empty. Decimal commas are understood."""
+    if pd.api.types.is_float_dtype(cohort.rows[column]):
+        return cohort.rows[column].to_numpy(float, copy=True)
+    texts = ["" if text.strip().casefold() in UNKNOWN else text for text in cohort.rows[column].astype(str).fillna("")]
+    if (row := _doubtful_thousands(texts)) is not None:
+        raise InputError(
+            f"{cohort.locate(cohort.rows.index[row])}: {column} is '{texts[row]}', which may have thousands or "
+            "decimals. Write the column with a decimal point and no thousands separator."
+        )
+    values = np.empty(len(texts))
+    for row, text in enumerate(texts):
+        try:
+            values[row] = parse_number(text)
+        except ValueError:
+            raise InputError(
+                f"{cohort.locate(cohort.rows.index[row])}: {column} is '{text:.40}', not a number. "
+                "Write the number alone, or leave the cell empty."
+            ) from None
+    return values
+
+
+def _doubtful_thousands(texts: list[str]) -> int | None:
+    """The first number such as 1,250 whose mark no other number of the column shows to be a decimal one."""
+    if not any("," in text for text in texts):
+        return None
+    for mark in ",.":
+        marked = {row: text.strip() for row, text in enumerate(texts) if re.search(rf"[{mark}]\d+\s*$", text)}
+        if marked and all(re.fullmatch(r"-?[1-9]\d{0,2}[,.]\d{3}", text) for text in marked.values()):
+            return min(marked)
+    return None

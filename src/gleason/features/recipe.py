@@ -12,6 +12,7 @@ from gleason.core.yaml_files import read_yaml
 from gleason.learn.base import Learner, Selector
 from gleason.learn.catalogue import LEARNERS, SELECTORS
 from gleason.learn.pipeline import Fitting
+from gleason.slides.learner import SLIDE_LEARNERS, SlideLearner
 
 GroupName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*$")]
 Section = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
@@ -35,6 +36,7 @@ class Recipe(Settings):
     features: Annotated[dict[GroupName, Section], BeforeValidator(_names_as_groups)] = Field(default_factory=dict)
     selection: tuple[Section, ...] = ()
     learner: Section
+    slide_learner: Section = Field(default={"kind": "pattern-map"})
     rivals: dict[str, Section] = Field(default_factory=dict)  # learners that `evaluate` runs beside it
     fitting: Fitting = Field(default_factory=Fitting)
     validation: Validation = Field(default_factory=Validation)
@@ -42,6 +44,14 @@ class Recipe(Settings):
 
     def build_learner(self) -> Learner:
         return build(LEARNERS, self.learner, f"recipe {self.name}, learner")
+
+    def build_slide_learner(self) -> SlideLearner:
+        return build(SLIDE_LEARNERS, self.slide_learner, f"recipe {self.name}, slide_learner")
+
+    @property
+    def of_tiles(self) -> bool:
+        """Whether its instances are tiles, so that a model of it can score slides."""
+        return self.modality == "histology"
 
     def build_selectors(self) -> list[Selector]:
         return [build(SELECTORS, step, f"recipe {self.name}, selection") for step in self.selection]
@@ -55,7 +65,21 @@ def built_in_recipes() -> dict[str, Path]:
 
 
 def read_recipe(source: str | Path | Recipe) -> Recipe:
-    """A built-in recipe by name, or a recipe file."""
+    """A recipe, validated.
+
+    Parameters
+    ----------
+    source : str, path or Recipe
+        A built-in recipe's name, or a YAML file.
+
+    Returns
+    -------
+    Recipe
+
+    Examples
+    --------
+    >>> gleason.read_recipe("histology").with_input(mpp=0.5)
+    """
     if isinstance(source, Recipe):
         return source
     if not isinstance(source, str | Path):
@@ -65,7 +89,18 @@ def read_recipe(source: str | Path | Recipe) -> Recipe:
         raise InputError(f"'{source}' is no recipe's name and no file. {suggest(str(source), built_in_recipes())}")
     recipe = Recipe.parse({"name": path.stem} | read_yaml(path), path.name)
     recipe.build_learner()
+    recipe.build_slide_learner()
     recipe.build_selectors()
     for name, rival in recipe.rivals.items():
         build(LEARNERS, rival, f"recipe {recipe.name}, rival {name}")
     return recipe
+
+
+def with_editions(stored: dict[str, Any]) -> dict[str, Any]:
+    """A stored recipe. Format 1 names no edition of its feature groups, which were all in their first."""
+    groups = stored.get("features")
+    return (
+        stored | {"features": {n: {"edition": 1, **(g or {})} for n, g in groups.items()}}
+        if isinstance(groups, dict)
+        else stored
+    )

@@ -1,12 +1,12 @@
-"""H&E images as a modality: each case is read, brought to the recipe's scale, screened and measured whole."""
+"""H&E images as a modality: a case is read, brought to the recipe's scale, screened, and measured."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from math import sqrt
 from statistics import median_low
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -15,14 +15,16 @@ from gleason.core.case import Case, FeatureRow, Picture
 from gleason.core.errors import InputError, NotGradable
 from gleason.core.features import feature_column
 from gleason.core.reasons import Reason
-from gleason.core.settings import Settings, build
-from gleason.features.modality import CustomGroups, Modality, custom_features, failure_row
+from gleason.core.settings import Settings, build, spelt_out
+from gleason.features.modality import CustomGroups, Modality, TreatAs, custom_features, failure_row
 from gleason.features.recipe import Recipe
 from gleason.histology.features.catalogue import GROUPS
 from gleason.histology.features.group import FeatureGroup, Tile
 from gleason.histology.io.images import Header, read_header, read_rgb
 from gleason.histology.quality import require_gradable
 from gleason.histology.scale import thumbnail, to_scale, upsampling_note, zoom_between
+from gleason.run.options import RunOptions
+from gleason.slides.bag import Bag
 
 MIN_TILE_PX = 32
 MAX_TILE_PX = 4096  # a tile may have any shape of at most this area
@@ -48,15 +50,17 @@ class HistologyInput(Settings):
         return self
 
 
+def _settings_of(recipe: Recipe) -> tuple[HistologyInput, dict[str, FeatureGroup]]:
+    where = f"recipe {recipe.name}"
+    groups = {n: build(GROUPS, settings, f"{where}, features, {n}", kind=n) for n, settings in recipe.features.items()}
+    return HistologyInput.parse(recipe.input, f"{where}, input"), groups
+
+
 class HistologyModality(Modality):
-    def __init__(self, recipe: Recipe, own_groups: CustomGroups | None = None) -> None:
-        super().__init__(recipe, own_groups)
+    def __init__(self, recipe: Recipe, own_groups: CustomGroups | None = None, treat_as: TreatAs = None) -> None:
+        super().__init__(recipe, own_groups, treat_as)
         where = f"recipe {recipe.name}"
-        self.input = HistologyInput.parse(recipe.input, f"{where}, input")
-        self.groups: dict[str, FeatureGroup] = {
-            name: build(GROUPS, settings, f"{where}, features, {name}", kind=name)
-            for name, settings in recipe.features.items()
-        }
+        self.input, self.groups = _settings_of(recipe)
         if not self.groups and not self.own_groups:
             raise InputError(f"{where} has no `features`. Name some of: {', '.join(GROUPS)}.")
         if twice := self.groups.keys() & self.own_groups.keys():
@@ -64,6 +68,14 @@ class HistologyModality(Modality):
         if self.input.in_pixels:
             self._require_no_need_of_scale("it says `in_pixels`")
         self.names = tuple(feature_column(name, each) for name, group in self.groups.items() for each in group.names())
+
+    @staticmethod
+    def spelt_out(recipe: Recipe) -> dict[str, Any]:
+        given, groups = _settings_of(recipe)
+        return {
+            "input": spelt_out(given, {}),
+            "features": {n: spelt_out(g, recipe.features[n]) for n, g in groups.items()},
+        }
 
     def resolve(self, cases: Sequence[Case]) -> Recipe:
         pinned = {name: self.recipe.features[name] | group.pinned() for name, group in self.groups.items()}
@@ -82,14 +94,31 @@ class HistologyModality(Modality):
             elif headers:
                 self._require_no_need_of_scale("no image states its scale")
                 recipe = recipe.with_input(in_pixels=True)
-        return recipe.with_input(tile_px=self.input.tile_px or _usual_tile_px(headers, mpp))
+        return recipe.with_input(
+            tile_px=self.input.tile_px or _usual_tile_px([] if self.treat_as == "slide" else headers, mpp)
+        )
 
-    def is_slide(self, header: Header) -> bool:
+    def is_slide(self, case: Case) -> bool:
+        from gleason.histology.scan.telling_apart import is_slide
+
+        return self.treat_as == "slide" or (self.treat_as is None and is_slide(case, self))
+
+    def scan(self, cases: Sequence[Case], options: RunOptions, to_show: bool) -> Iterator[Bag | FeatureRow]:
+        if cases:
+            from gleason.histology.scan.bags import bags_of
+
+            yield from bags_of(cases, self, options, to_show)
+
+    def covers_many_tiles(self, header: Header) -> bool:
         """Whether the image covers more than 16 of the model's tiles. Raises `InputError` if its scale won't do."""
         side_px = _side_px(header) * zoom_between(header.mpp, self.input.mpp, "the image")
         return side_px**2 > SLIDE_AREA_TILES * (self.input.tile_px or SLIDE_TILE_PX) ** 2 * (1 + 1e-9)
 
     def check(self, case: Case) -> list[str]:
+        if self.is_slide(case):
+            from gleason.histology.scan.scanning import check_slide
+
+            return check_slide(case, self)
         try:
             tile = self.read_tile(case)
             self._screen(tile)
@@ -117,6 +146,10 @@ class HistologyModality(Modality):
         return self._extract_in_batches([partial(_as_given, tile) for tile in tiles])
 
     def draw(self, case: Case, part: Mapping[str, str]) -> list[Picture]:
+        if self.is_slide(case):
+            from gleason.histology.scan.bags import slide_thumbnail
+
+            return [Picture(slide_thumbnail(case.image), "H&E")]
         tile = self.read_tile(case)
         pictures = [Picture(tile.rgb, "H&E")]
         with suppress(NotGradable):

@@ -128,7 +128,8 @@ def fit_classifier(
     candidates = learner.candidates()
     all_scores, all_distances = _out_of_fold(sample, selectors, learner, fitting, seed, supervision)
     judged, scores, distances = supervision.to_judge(sample, all_scores, all_distances)
-    calibrators = [CALIBRATORS[fitting.calibration].fit(each, judged) for each in scores]
+    kind = fitting.calibration if judged is sample else "temperature"  # a few pooled rows can bear one parameter
+    calibrators = [CALIBRATORS[kind].fit(each, judged) for each in scores]
     truth = np.eye(sample.n_classes)[judged.labels]
     briers = [((calibrate(each) - truth) ** 2).sum() for calibrate, each in zip(calibrators, scores, strict=True)]
     best = int(np.argmin(briers))

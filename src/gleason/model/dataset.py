@@ -1,56 +1,26 @@
 """A table of features, with the account of where they come from."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
-from pydantic import Field
 
-from gleason.core.features import SEPARATOR
 from gleason.core.grades import Task
-from gleason.core.settings import Settings
-from gleason.features.named_columns import encoded_names
 from gleason.features.recipe import Recipe
-
-
-class Source(Settings):
-    """What one cohort gives a model. A model has several only when cohorts are fused."""
-
-    name: str
-    recipe: Recipe
-    from_images: bool  # whether the recipe can compute `extracted` for a new case
-    extracted: tuple[str, ...]
-    named: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # see `NamedColumns`
-
-    @property
-    def features(self) -> tuple[str, ...]:
-        return (*self.extracted, *encoded_names(self.named))
-
-    def with_recipe(self, **changes: Any) -> Self:
-        return self.model_copy(update={"recipe": self.recipe.model_copy(update=changes)})
-
-    @property
-    def fused_features(self) -> tuple[str, ...]:
-        """In a fused table, each source is one feature group."""
-        return tuple(f"{self.name}{SEPARATOR}{feature}" for feature in self.features)
-
-
-def features_of(sources: tuple[Source, ...]) -> tuple[str, ...]:
-    if len(sources) == 1:
-        return sources[0].features
-    return tuple(feature for source in sources for feature in source.fused_features)
+from gleason.features.source import Source, features_of
+from gleason.features.table import FeatureTable
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Labelled rows to learn from: the cohort's columns, `status`, `message` and the features."""
+    """Labelled cases to learn from."""
 
-    table: pd.DataFrame
+    table: FeatureTable
     sources: tuple[Source, ...]
     task: Task = "grade"
     notes: tuple[str, ...] = ()
     estimator: Any = None  # the user's own scikit-learn classifier, in place of the recipe's learner
-    with_slides: bool = False  # here or in the test set; the table then has the columns of `tile_table`
+    with_slides: bool = False  # here or in the test set; patterns are then learnt, since scores are made of them
 
     @property
     def name(self) -> str:
@@ -66,5 +36,4 @@ class Dataset:
 
     @property
     def usable(self) -> pd.DataFrame:
-        ok = self.table["status"] == "ok"
-        return self.table if ok.all() else self.table[ok]
+        return self.table.usable.rows

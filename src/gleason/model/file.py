@@ -11,13 +11,15 @@ import numpy as np
 from gleason.core.errors import InputError
 from gleason.core.grades import LABELS, Task
 from gleason.core.settings import Settings
+from gleason.features.modalities import in_full
+from gleason.features.source import Source
 from gleason.learn.fusion import FusedClassifier
 from gleason.learn.pipeline import Classifier
 from gleason.learn.stored import flatten, require, restore
-from gleason.model.dataset import Source
 from gleason.model.grader import Grader
 from gleason.model.migrations import from_format_1
 from gleason.run.outputs import atomic
+from gleason.slides.learner import SLIDE_LEARNERS, SlideScorer
 
 FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 2**30
@@ -33,7 +35,7 @@ class _Contents(Settings):
     mpp: float | None  # for readers of the file; the recipe's own is the one applied
     sources: tuple[Source, ...]
     training: dict[str, Any]
-    slide_evidence: dict[str, float]
+    slide_scorer: Any
     classifier: Any
     self_check: Any
 
@@ -46,9 +48,9 @@ def save_grader(grader: Grader, path: Path) -> None:
         classes=grader.classes,
         task=grader.task,
         mpp=grader.recipe.input.get("mpp"),
-        sources=grader.sources,
+        sources=tuple(source.model_copy(update={"recipe": in_full(source.recipe)}) for source in grader.sources),
         training=dict(grader.training),
-        slide_evidence=dict(grader.slide_evidence),
+        slide_scorer=flatten(grader.slide_scorer, arrays),
         classifier=flatten(grader.classifier, arrays),
         self_check=flatten((grader.probes, grader.classifier.predict(grader.probes).probabilities), arrays),
     )
@@ -101,15 +103,9 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Grader:
     classifier, (probes, expected) = restore(contents.classifier, arrays), restore(contents.self_check, arrays)
     require(isinstance(classifier, Classifier | FusedClassifier), "it holds no classifier")
     require(list(contents.classes) == [label for label in LABELS if label in contents.classes], "its classes are wrong")
-    grader = Grader(
-        contents.sources,
-        contents.classes,
-        contents.task,
-        classifier,
-        contents.training,
-        probes,
-        contents.slide_evidence,
-    )
+    scorer = restore(contents.slide_scorer, arrays, SLIDE_LEARNERS.values())
+    require(isinstance(scorer, SlideScorer | None), "its slide scorer is none")
+    grader = Grader(contents.sources, contents.classes, contents.task, classifier, contents.training, probes, scorer)
     require(probes.shape[1] == len(grader.features), "its features do not fit its arrays")
     require(expected.shape == (len(probes), len(grader.classes)), "its classes do not fit its arrays")
     found = classifier.predict(probes).probabilities

@@ -6,15 +6,17 @@ from itertools import combinations
 
 import pandas as pd
 
+from gleason.cohort.cohort import Cohort
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
 from gleason.core.grades import in_order
-from gleason.model.dataset import Source
+from gleason.features.source import Source
+from gleason.features.table import FeatureTable
 
 
-def patient_labels(cohorts: Sequence[pd.DataFrame]) -> pd.Series:
+def patient_labels(cohorts: Sequence[Cohort]) -> pd.Series:
     """The one label of each patient whom any cohort labels."""
-    stated = [cohort[["patient", "label"]] for cohort in cohorts if "label" in cohort]
+    stated = [cohort.rows[["patient", "label"]] for cohort in cohorts if "label" in cohort.rows]
     pairs = pd.concat(stated or [pd.DataFrame(columns=["patient", "label"])]).drop_duplicates()
     pairs = pairs[pairs["label"] != ""]
     if len(torn := pairs["patient"][pairs["patient"].duplicated()].unique()):
@@ -27,15 +29,15 @@ def patient_labels(cohorts: Sequence[pd.DataFrame]) -> pd.Series:
     return pairs.set_index("patient")["label"]
 
 
-def require_one_spelling(cohorts: Sequence[pd.DataFrame]) -> None:
+def require_one_spelling(cohorts: Sequence[Cohort]) -> None:
     """Ids that differ in case or spaces between cohorts would make two half patients of one."""
-    ids = pd.concat([cohort["patient"] for cohort in cohorts]).drop_duplicates()
+    ids = pd.concat([cohort.rows["patient"] for cohort in cohorts]).drop_duplicates()
     folded = ids.str.strip().str.casefold()
     if (twice := folded.duplicated()).any():
         spellings = " and ".join(f"'{each}'" for each in ids[folded == folded[twice].iloc[0]])
         raise InputError(f"the patients {spellings} differ only in case or spaces. Spell them alike in every cohort.")
     # One cohort may hold both 007 and 7, as two patients. Between cohorts, a spreadsheet has dropped the zeros.
-    for first, second in combinations([set(cohort["patient"]) for cohort in cohorts], 2):
+    for first, second in combinations([set(cohort.rows["patient"]) for cohort in cohorts], 2):
         bare = {_without_zeros(each): each for each in sorted(first - second)}
         if twin := min((each for each in second - first if _without_zeros(each) in bare), default=None):
             raise InputError(
@@ -48,26 +50,27 @@ def _without_zeros(patient: str) -> str:
     return re.sub(r"(?<!\d)0+(?=\d)", "", patient)
 
 
-def require_shared_patients(cohorts: Sequence[pd.DataFrame]) -> None:
+def require_shared_patients(cohorts: Sequence[Cohort]) -> None:
     """Without one, the cohorts surely number their patients in different ways."""
     for cohort in cohorts:
-        others = pd.concat([other["patient"] for other in cohorts if other is not cohort])
-        if not cohort["patient"].isin(others).any():
+        others = pd.concat([other.rows["patient"] for other in cohorts if other is not cohort])
+        if not cohort.rows["patient"].isin(others).any():
             raise InputError(
-                f"{cohort.attrs['source']} shares no patient with the other cohorts: it has "
-                f"'{cohort['patient'].iloc[0]}', where they have '{others.iloc[0]}'. Spell them alike in every cohort. "
+                f"{cohort.name} shares no patient with the other cohorts: it has "
+                f"'{cohort.rows['patient'].iloc[0]}', where they have '{others.iloc[0]}'. "
+                "Spell them alike in every cohort. "
                 "If they are other patients, list them all in one manifest, or give some as --test."
             )
 
 
-def fuse(tables: Sequence[pd.DataFrame | None], sources: Sequence[Source]) -> pd.DataFrame:
+def fuse(tables: Sequence[FeatureTable | None], sources: Sequence[Source]) -> FeatureTable:
     """Each table pooled to a row per patient as its recipe says, then joined. What a patient lacks is NaN."""
     given = [table for table in tables if table is not None]
-    patients = pd.Index(pd.concat([table["patient"] for table in given]).unique())
+    patients = pd.Index(pd.concat([table.rows["patient"] for table in given]).unique())
     fused = pd.DataFrame({"case": patients, "patient": patients}, index=patients)
-    if "label" in given[0]:
+    if "label" in given[0].rows:
         fused["label"] = patient_labels(given).reindex(patients, fill_value="")
-    if sites := [table[["patient", "site"]] for table in given if "site" in table]:
+    if sites := [table.rows[["patient", "site"]] for table in given if "site" in table.rows]:
         stated = pd.concat(sites).query("site != ''")
         fused["site"] = stated.groupby("patient")["site"].first().reindex(patients, fill_value="")
 
@@ -75,9 +78,12 @@ def fuse(tables: Sequence[pd.DataFrame | None], sources: Sequence[Source]) -> pd
     for table, source in zip(tables, sources, strict=True):
         block = pd.DataFrame(index=patients, columns=source.features, dtype=float)
         if table is not None:
-            usable = table[table["status"] == "ok"]
-            block = usable.groupby("patient")[list(source.features)].agg(source.recipe.pooling).reindex(patients)
-            failed += (table["status"] == "failed").groupby(table["patient"]).sum().reindex(patients, fill_value=0)
+            values, owners = table.usable.instances(source.features)
+            instances = pd.DataFrame(values, table.usable.rows["patient"].iloc[owners], source.features)
+            block = instances.groupby(level=0).agg(source.recipe.pooling).reindex(patients)
+            failed += (
+                (table.rows["status"] == "failed").groupby(table.rows["patient"]).sum().reindex(patients, fill_value=0)
+            )
         blocks.append(block.set_axis(source.fused_features, axis=1))
         lacking.append(block.isna().all(axis=1))
 
@@ -91,11 +97,11 @@ def fuse(tables: Sequence[pd.DataFrame | None], sources: Sequence[Source]) -> pd
         for row in absent.to_numpy()
     ]  # fmt: skip
     fused["failed_rows"] = failed
-    return pd.concat([fused, *blocks], axis=1).reset_index(drop=True)
+    return FeatureTable(pd.concat([fused, *blocks], axis=1).reset_index(drop=True), "the cohort")
 
 
-def one_source(fused: pd.DataFrame, source: Source) -> pd.DataFrame:
+def one_source(fused: FeatureTable, source: Source) -> FeatureTable:
     """The patients of a fused table who have this source, with its features alone."""
-    features = fused[list(source.fused_features)].set_axis(source.features, axis=1)
-    table = pd.concat([fused.drop(columns=feature_columns(fused.columns)), features], axis=1)
-    return table[features.notna().any(axis=1)].assign(message="")
+    features = fused.rows[list(source.fused_features)].set_axis(source.features, axis=1)
+    table = pd.concat([fused.rows.drop(columns=feature_columns(fused.rows.columns)), features], axis=1)
+    return fused.with_rows(table[features.notna().any(axis=1)].assign(message=""))

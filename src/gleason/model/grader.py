@@ -1,28 +1,37 @@
 """A trained grader: features in, grades out."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gleason.cohort.patients import Split, patients_of
 from gleason.cohort.spelling import RENAMED_PREFIX
 from gleason.cohort.targets import require_two_classes
+from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
-from gleason.core.grades import SET_SEPARATOR, Task
-from gleason.evaluation.splits import Split, patients_of
+from gleason.core.grades import SET_SEPARATOR, Task, in_order
+from gleason.core.scoring import ScoringRules
 from gleason.features.recipe import Recipe
+from gleason.features.source import Source, features_of
+from gleason.features.table import FeatureTable
 from gleason.learn.base import Sample
 from gleason.learn.fusion import FusedClassifier, fit_fused
 from gleason.learn.learners.estimator import CustomEstimator
-from gleason.learn.pipeline import Classifier, Prediction, fit_classifier
-from gleason.model.dataset import Dataset, Source, features_of
+from gleason.learn.pipeline import Classifier, OutOfFold, Prediction, Supervision, fit_classifier
+from gleason.model.dataset import Dataset
 from gleason.run.threads import one_thread
-from gleason.slides.evidence import choose_evidence
+from gleason.slides.bag import Bag
+from gleason.slides.learner import Bags, SlideScorer
+from gleason.slides.scores import ScoredSlide, require_benign_class
 
 PROBES = 4
+SLIDE_COLUMNS = ["predicted", "grade_group", "plausible", "cancer_mm2", "pct_G3", "pct_G4", "pct_G5"]  # at the least
+TEXTS = ("predicted", "grade_group", "plausible", "minor_pattern", "highest_core", "page")
+COUNTS = ("cores", "fold")
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,7 @@ class Grader:
     classifier: Classifier | FusedClassifier
     training: Mapping[str, Any]  # counts alone: no id and no path
     probes: np.ndarray  # made-up rows, on which a model file checks itself
-    slide_evidence: Mapping[str, float] = field(default_factory=dict)
+    slide_scorer: SlideScorer | None = None
 
     @property
     def recipe(self) -> Recipe:
@@ -50,76 +59,105 @@ class Grader:
         with one_thread():
             return self.classifier.predict(self.values(usable))
 
-    def predict(self, table: pd.DataFrame) -> pd.DataFrame:
-        """`table` without its features, with `predicted`, `plausible`, `p_<class>` and `unfamiliarity`."""
-        ok = table["status"] == "ok"
-        names = np.array(self.classes)
-        answers = pd.DataFrame(columns=["predicted", "plausible", *(f"p_{name}" for name in names)])
-        if ok.any():
-            found = self.infer(table[ok])
-            answers = _answers(found.probabilities, found.predicted, self.classes, table.index[ok])
-            answers.insert(1, "plausible", [SET_SEPARATOR.join(names[row]) for row in found.plausible])
-            answers["unfamiliarity"] = found.unfamiliarity
-        return with_answers(table, answers)
+    def predict(self, table: FeatureTable, rules: ScoringRules) -> "Predictions":
+        """Every case's answer: a bag of one gets the classifier's, and a slide the slide scorer's."""
+        rows, names = table.rows.reset_index(drop=True), np.array(self.classes)
+        single = rows[(rows["status"] == "ok") & ~table.is_slide]
+        answers, scores = [], pd.DataFrame()
+        if len(single):
+            found, scores = self.infer(single), pd.DataFrame(index=table.rows.index[single.index])
+            scores[list(self.classes)] = found.scores
+            columns = {"predicted": names[found.predicted]}
+            columns["plausible"] = np.array([SET_SEPARATOR.join(names[row]) for row in found.plausible])
+            columns |= {f"p_{name}": chances for name, chances in zip(names, found.probabilities.T, strict=True)}
+            answers.append(pd.DataFrame(columns | {"unfamiliarity": found.unfamiliarity}, single.index))
+        slides = {at: self._score(bag, self.values(rows.iloc[[at]])[0], rules) for at, bag in table.bags().items()}
+        if slides:
+            answers.append(pd.DataFrame([each.summary for each in slides.values()], list(slides)))
+        always = SLIDE_COLUMNS if table.slides else ["predicted", "plausible", *(f"p_{name}" for name in names)]
+        answered = with_answers(rows, pd.concat(answers or [pd.DataFrame(columns=always)]))
+        return Predictions(table, answered.set_axis(table.rows.index), scores, slides)
+
+    def require_slide_scorer(self) -> SlideScorer:
+        require_benign_class(self.classes)
+        if self.slide_scorer is None:
+            raise InputError("the model cannot score a slide: it did not learn from tiles.")
+        if self.recipe.input.get("in_pixels"):
+            raise InputError(
+                "the model cannot score a slide: it has no scale, so the size of its tiles on a slide is unknown. "
+                "Train it with an `mpp` column or --mpp, or grade each image as one tile with --as tile."
+            )
+        return self.slide_scorer
+
+    def _score(self, bag: Bag, of_case: np.ndarray, rules: ScoringRules) -> ScoredSlide:
+        scorer, values = self.require_slide_scorer(), bag.instances(self.features, of_case)
+        assert isinstance(self.classifier, Classifier)
+        with one_thread():
+            return scorer.predict(self.classifier, self.classes, values, bag.grid, rules)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    table: FeatureTable  # what was graded
+    rows: pd.DataFrame  # its rows, with answers in place of features
+    scores: pd.DataFrame  # of the usable bags of one, before calibration
+    slides: Mapping[int, ScoredSlide]  # by their place among the rows
+
+    def as_cohort(self) -> FeatureTable:
+        """The answers, without the slides' tiles."""
+        return replace(self.table, rows=self.rows, slides=dict.fromkeys(self.table.slides))
 
 
 def with_answers(table: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
     """The cohort's columns beside `answers`, which are empty for the rows that they lack."""
-    answers = answers.reindex(table.index)
-    answers = answers.assign(
-        **{name: answers[name].fillna("") for name in ("predicted", "plausible") if name in answers}
-    )
-    own = table.drop(columns=feature_columns(table.columns)).rename(
-        columns={name: RENAMED_PREFIX + name for name in answers}
-    )
-    joined = pd.concat([own, answers], axis=1)
-    joined.attrs = table.attrs
-    return joined
+    given = table.drop(columns=feature_columns(table.columns))
+    given = given.rename(columns={name: RENAMED_PREFIX + name for name in answers})
+    return pd.concat([given, blanked(answers.reindex(table.index))], axis=1)
 
 
-def _answers(probabilities: np.ndarray, predicted: np.ndarray, classes: Sequence[str], rows: pd.Index) -> pd.DataFrame:
-    answers = pd.DataFrame(probabilities, rows, [f"p_{name}" for name in classes])
-    answers.insert(0, "predicted", np.array(classes)[predicted])
-    return answers
+def blanked(answers: pd.DataFrame) -> pd.DataFrame:
+    """With empty texts and counts where a case has no answer of that kind."""
+    answers = answers.assign(**{name: answers[name].fillna("").astype(str) for name in TEXTS if name in answers})
+    return answers.astype({name: "Int64" for name in COUNTS if pd.api.types.is_numeric_dtype(answers.get(name))})
 
 
-def train_grader(dataset: Dataset, split: Split = "patient", seed: int = 0) -> tuple[Grader, pd.DataFrame]:
-    """The grader, and the out-of-fold predictions of the usable rows, on which it was tuned and calibrated."""
-    table = dataset.usable
-    classes = require_two_classes(table["label"], "the training data")
-    sample = Sample(
-        table[list(dataset.features)].to_numpy(float),
-        dataset.features,
-        pd.Index(classes).get_indexer(table["label"]),
-        patients_of(table, split),
-        np.ones(len(table)),
-    )
+def train_grader(dataset: Dataset, split: Split = "patient", seed: int = 0) -> tuple[Grader, OutOfFold]:
+    """The grader, and the out-of-fold answers on which it was tuned and calibrated. All learning starts here."""
+    table = dataset.table.usable
+    rows, recipe = table.rows, dataset.recipe
+    labels = rows[table.given_label if dataset.with_slides else "label"]
+    if rows.empty:
+        raise InputError(f"no case could be used. The first: {dataset.table.rows['message'].iloc[0]}")
+    if not table.slides:
+        require_two_classes(labels, "the training data")
+    values = rows[list(dataset.features)].to_numpy(float)
+    bags = Bags(dataset.features, values, labels.to_numpy(object), patients_of(rows, split), table.bags(), dataset.task)
     fits = [partial(_fit, source.recipe, dataset.estimator, seed) for source in dataset.sources]
     classifier: Classifier | FusedClassifier
+    (sample, classes), scorer = bags.as_sample(), None
     with one_thread():  # sums in another order would make results depend on the number of cores
-        if len(fits) == 1:
-            classifier, found = fits[0](sample)
+        if len(fits) > 1:
+            classifier, out_of_fold = fit_fused(sample, fits, recipe.fitting.coverage)
+        elif bags.slides or recipe.of_tiles:
+            classes, classifier, out_of_fold, scorer = recipe.build_slide_learner().fit(bags, fits[0], seed)
         else:
-            classifier, found = fit_fused(sample, fits, dataset.recipe.fitting.coverage)
-
-    out_of_fold = found.probabilities
+            classifier, out_of_fold = fits[0](sample)
     training = {
-        "cases": {name: int((table["label"] == name).sum()) for name in classes},
-        "patients": table["patient"].nunique() if "patient" in table else None,
-        "sites": table["site"].nunique() if "site" in table else None,
+        "cases": {name: int((labels == name).sum()) for name in in_order(labels)},
+        "patients": rows["patient"].nunique() if "patient" in rows else None,
+        "sites": rows["site"].nunique() if "site" in rows else None,
         "split": split,
         "seed": seed,
     }
-    of_tiles = len(fits) == 1 and dataset.recipe.modality == "histology"
-    evidence = choose_evidence(out_of_fold, sample.labels, sample.patients, classes) if of_tiles else {}
-    probes = _probes(sample.values, seed)
-    grader = Grader(dataset.sources, tuple(classes), dataset.task, classifier, training, probes, evidence)
-    return grader, with_answers(table, _answers(out_of_fold, out_of_fold.argmax(axis=1), classes, table.index))
+    probes = _probes(values, seed)
+    return Grader(dataset.sources, tuple(classes), dataset.task, classifier, training, probes, scorer), out_of_fold
 
 
-def _fit(recipe: Recipe, estimator: Any, seed: int, sample: Sample) -> tuple[Classifier, Any]:
+def _fit(
+    recipe: Recipe, estimator: Any, seed: int, sample: Sample, supervision: Supervision | None = None
+) -> tuple[Classifier, OutOfFold]:
     learner = recipe.build_learner() if estimator is None else CustomEstimator(estimator=estimator)
-    return fit_classifier(sample, recipe.build_selectors(), learner, recipe.fitting, seed)
+    return fit_classifier(sample, recipe.build_selectors(), learner, recipe.fitting, seed, supervision)
 
 
 def _probes(values: np.ndarray, seed: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What a grader leans on: how far its scores move when features are withheld, and so take their training medians."""
+"""What a grader relies on: how far its scores move when features are withheld, and so take their training medians."""
 
 from collections.abc import Mapping
 
@@ -28,7 +28,7 @@ def influence(grader: Grader, table: pd.DataFrame) -> dict[str, dict[str, float]
     """Shares of influence over these usable rows: of "groups", and of "features" where those mean something alone."""
     values = grader.values(table.iloc[:: len(table) // MAX_ROWS + 1])
     found = {"groups": _shares(support(grader, values, group_indices(grader.features))), "features": {}}
-    if not isinstance(grader.classifier, FusedClassifier) and grader.recipe.modality != "histology":
+    if not isinstance(grader.classifier, FusedClassifier) and not grader.recipe.of_tiles:
         selected = grader.classifier.inputs.selected
         if len(selected) <= MAX_SINGLE_FEATURES:
             found["features"] = _shares(support(grader, values, {grader.features[i]: i for i in selected}))

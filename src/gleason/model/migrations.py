@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from gleason.features.recipe import with_editions
+
 _TAGS_OF_FORMAT_1 = {
     "additive.AdditiveScorer": "additive",
     "blend.BlendScorer": "blend",
@@ -35,8 +37,15 @@ _FIELDS_OF_FORMAT_1 = {
 
 
 def from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 named objects by their import paths."""
-    return contents | {"format_version": 2, "classifier": _tagged(contents["classifier"])}
+    """Format 1 named objects by their import paths, and kept the evidence for slides apart from them."""
+    scorer = {"object": "pattern-map", "fields": {"evidence": {"mapping": contents.pop("slide_evidence")}}}
+    sources = [source | {"recipe": with_editions(source["recipe"])} for source in contents["sources"]]
+    return contents | {
+        "format_version": 2,
+        "sources": sources,
+        "classifier": _tagged(contents["classifier"]),
+        "slide_scorer": scorer if [source["recipe"]["modality"] for source in sources] == ["histology"] else None,
+    }
 
 
 def _tagged(value: Any) -> Any:

@@ -1,57 +1,38 @@
 """From what the user asked for to datasets that can be learnt from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
-import numpy as np
 import pandas as pd
 
-from gleason.api.slide_preparing import by_slide, with_own_labels
 from gleason.cohort.checks import require_sound
-from gleason.cohort.confounding import site_leak
+from gleason.cohort.cohort import Cohort
 from gleason.cohort.headers import squeezed
 from gleason.cohort.labels import parse_label
+from gleason.cohort.patients import Split, require_column, require_splittable
 from gleason.cohort.reading import Source as CohortSource
-from gleason.cohort.reading import pattern_for_test, read_cohort
+from gleason.cohort.reading import load_cohort, pattern_for_test
 from gleason.cohort.spelling import find_column
 from gleason.cohort.targets import require_two_classes, wants_groups, with_classes
-from gleason.core.errors import InputError, suggest
-from gleason.core.grades import Task
-from gleason.evaluation.metrics import resampling_units
-from gleason.evaluation.splits import Split, require_column, require_splittable
+from gleason.core.arguments import Names, comma_separated, listed, require_choice
+from gleason.core.errors import InputError
+from gleason.core.grades import Task, for_task
 from gleason.features.extractor import Extractor
 from gleason.features.modalities import ParamsSource, RecipeSource, recipe_for
-from gleason.features.named_columns import giveaways, has_column, match_columns, names_radiomics
+from gleason.features.named_columns import has_column, match_columns, names_radiomics
 from gleason.features.recipe import Recipe
-from gleason.model.dataset import Dataset, Source
+from gleason.features.source import Source
+from gleason.features.table import FeatureTable, joined
+from gleason.model.cautions import cautions_of
+from gleason.model.dataset import Dataset
 from gleason.model.fusion import fuse, patient_labels, require_one_spelling, require_shared_patients
+from gleason.slides.scores import annotated_score
+from gleason.slides.weak_labels import patterns_of
 
 Cohorts = CohortSource | Sequence[CohortSource]
 Recipes = RecipeSource | Sequence[RecipeSource] | None
-Names = str | Sequence[str] | None
-
-
-def listed(given: Any) -> list[Any]:
-    if isinstance(given, set | frozenset):
-        return sorted(given, key=str)
-    several = isinstance(given, list | tuple | Iterator | pd.Series | pd.Index | np.ndarray)
-    return [] if given is None else list(given) if several and getattr(given, "ndim", 1) == 1 else [given]
-
-
-def comma_separated(given: Names) -> list[str]:
-    return [name.strip() for text in listed(given) for name in str(text).split(",") if name.strip()]
-
-
-def require_choice(name: str, value: str | None, choices: Sequence[str]) -> None:
-    if value is not None and value not in choices:
-        raise InputError(f"{name} cannot be '{value}'. {suggest(str(value), choices)}")
-
-
-def require_seed(seed: object) -> None:
-    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**31:
-        raise InputError(f"seed is {seed!r}, but must be a whole number from 0 to {2**31 - 1:,}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +57,9 @@ class Study:
         require_choice("split", self.split, get_args(Split))
         require_choice("treat_as", self.extractor.treat_as, ("tile", "slide"))
 
-    def prepare(self, cohort: Cohorts, test: Cohorts | None = None) -> tuple[list[Dataset], list[pd.DataFrame]]:
+    def prepare(
+        self, cohort: Cohorts | Cohort, test: Cohorts | None = None
+    ) -> tuple[list[Dataset], list[FeatureTable]]:
         """A dataset for each recipe, or one of fused cohorts; and with `test`, a table to grade for each."""
         cohorts, tests = self._read(listed(cohort)), self._read(listed(test), to_test=True)
         if not cohorts:
@@ -86,52 +69,36 @@ class Study:
                 f"give --test once for each cohort: there are {len(cohorts)}, and {len(tests)} to test on."
             )
         for each in cohorts:
-            for other in tests or [None]:
+            for other in tests or (None,):
                 require_sound(each, other)
         if len(cohorts) > 1:
             cohorts, tests = self._labelled_by_patient(cohorts), self._labelled_by_patient(tests)
 
         classes = [_named_class(name) for name in comma_separated(self.classes)]
-        if len(cohorts) == 1 and self._holds_slides(cohorts[0], tests):
-            return self._of_slides(cohorts[0], tests, classes)
-        given = {label for each in cohorts + tests if "label" in each for label in each["label"].unique()}
+        with_slides = len(cohorts) == 1 and self._holds_slides(cohorts[0], tests)
+        given = {label for each in cohorts + tests for label in each.rows.get("label", ())}
+        if with_slides:
+            for label in given - {""}:
+                patterns_of(label)  # stops before the long part
         as_groups = wants_groups([*given, *classes])
-        chosen = [with_classes(each, self.task, classes, as_groups) for each in cohorts + tests]
-        notes = tuple(dict.fromkeys(note for _, notes in chosen for note in notes))
+        chosen = [with_classes(each, self.task, classes, as_groups, with_slides) for each in cohorts + tests]
+        left_out = [note for _, notes in chosen for note in notes]
         cohorts, tests = [each for each, _ in chosen[: len(cohorts)]], [each for each, _ in chosen[len(cohorts) :]]
-        require_two_classes(pd.concat([each["label"] for each in cohorts]), cohorts[0].attrs["source"])
+        if not with_slides:  # one slide can teach several classes
+            require_two_classes(pd.concat([each.rows["label"] for each in cohorts]), cohorts[0].name)
 
         datasets, tables = self._fused(cohorts, tests) if len(cohorts) > 1 else self._alone(cohorts[0], tests)
-        notes = (*self._pattern_warning(cohorts[0]), *_unscaled(datasets), *notes)
-        leaks = giveaways(datasets[0].usable, datasets[0].sources[0].named)
-        notes = (*leaks, *_regions_warning(datasets[0].table), *_site_warning(datasets[0].usable), *notes)
-        return [replace(each, task=self.task, notes=notes, estimator=self.estimator) for each in datasets], tables
+        suspect = bool(self.patient_pattern) and self.split != "image" and cohorts[0].rows["patient"].is_unique
+        notes = tuple(dict.fromkeys([*(note for each in datasets for note in cautions_of(each, suspect)), *left_out]))
+        shared: dict[str, Any] = {"task": self.task, "notes": notes, "estimator": self.estimator}
+        return [replace(each, with_slides=with_slides, **shared) for each in datasets], tables
 
-    def _pattern_warning(self, cohort: pd.DataFrame) -> list[str]:
-        if not self.patient_pattern or self.split == "image" or not cohort["patient"].is_unique:
-            return []
-        return [
-            f"--patient-pattern leaves every image with a patient of its own, such as '{cohort['patient'].iloc[0]}'. "
-            "If a patient has several, mend the pattern: as it is, the figures are far too high."
-        ]
-
-    def _holds_slides(self, cohort: pd.DataFrame, tests: list[pd.DataFrame]) -> bool:
+    def _holds_slides(self, cohort: Cohort, tests: list[Cohort]) -> bool:
         recipes = [recipe_for(cohort, each, self.params) for each in listed(self.recipe) or [None]]
-        settled = [self.extractor.resolve(cohort, recipe) for recipe in recipes if recipe.modality == "histology"]
-        return any(self.extractor.slides(each, recipe).any() for recipe in settled for each in [cohort, *tests])
+        resolved = [self.extractor.resolve(cohort, each) if each.of_tiles else each for each in recipes]
+        return any(self.extractor.slides_among(each, recipe).any() for recipe in resolved for each in [cohort, *tests])
 
-    def _of_slides(
-        self, cohort: pd.DataFrame, tests: list[pd.DataFrame], classes: list[str]
-    ) -> tuple[list[Dataset], list[pd.DataFrame]]:
-        """A slide's rows are its tiles, which bear its score until `as_tiles` gives them labels of their own."""
-        chosen = [with_own_labels(each, self.task, classes) for each in [cohort, *tests]]
-        datasets, tables = self._alone(chosen[0][0], [each for each, _ in chosen[1:]])
-        datasets = [replace(each, table=by_slide(each.table), with_slides=True) for each in datasets]
-        notes = (*_site_warning(datasets[0].usable.drop_duplicates("case")), *(n for _, each in chosen for n in each))
-        datasets = [replace(each, task=self.task, notes=notes, estimator=self.estimator) for each in datasets]
-        return datasets, [by_slide(table) for table in tables]
-
-    def _read(self, sources: Sequence[CohortSource], to_test: bool = False) -> list[pd.DataFrame]:
+    def _read(self, sources: Sequence[Any], to_test: bool = False) -> list[Cohort]:
         """When cohorts are fused, `label` need name a column in only one of them."""
         cohorts, refusals = [], []
         for source in sources:
@@ -139,17 +106,17 @@ class Study:
             try:
                 if to_test:
                     settings["patient_pattern"] = pattern_for_test(source, self.label, self.patient_pattern)
-                cohorts.append(read_cohort(source, label=self.label, **settings))
+                cohorts.append(load_cohort(source, label=self.label, **settings))
             except InputError as refusal:
-                if len(sources) == 1 or not self.label or self._has_label(plain := read_cohort(source, **settings)):
+                if len(sources) == 1 or not self.label or self._has_label(plain := load_cohort(source, **settings)):
                     raise
-                cohorts.append(plain.drop(columns="label", errors="ignore"))
+                cohorts.append(plain.with_rows(plain.rows.drop(columns="label", errors="ignore")))
                 refusals.append(refusal)
         if sources and len(refusals) == len(sources):
             raise refusals[0]
-        return cohorts
+        return list(map(self.extractor.as_cases, cohorts))
 
-    def _labelled_by_patient(self, cohorts: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    def _labelled_by_patient(self, cohorts: list[Cohort]) -> list[Cohort]:
         if not cohorts:
             return []
         for each in cohorts:
@@ -157,19 +124,26 @@ class Study:
         require_one_spelling(cohorts)
         require_shared_patients(cohorts)
         labels = patient_labels(cohorts)
-        return [each.assign(label=each["patient"].map(labels).fillna("")) for each in cohorts]
+        return [each.with_rows(each.rows.assign(label=each.rows["patient"].map(labels).fillna(""))) for each in cohorts]
 
-    def _alone(self, cohort: pd.DataFrame, tests: list[pd.DataFrame]) -> tuple[list[Dataset], list[pd.DataFrame]]:
+    def _alone(self, cohort: Cohort, tests: list[Cohort]) -> tuple[list[Dataset], list[FeatureTable]]:
         require_splittable(cohort, self.split)
         given = listed(self.recipe) or [self._default_recipe(cohort)]
         recipes = _named_apart([recipe_for(cohort, each, self.params) for each in given])
-        described = self.extractor.to_learn_from(cohort, recipes, self._features(cohort))
-        tables = [self.extractor.to_grade(test, source) for test in tests for source, _ in described]
-        return [Dataset(table, (source,)) for source, table in described], tables
+        found = self.extractor.to_learn_from(cohort, recipes, self._features(cohort))
+        tables = [joined(self.extractor.to_grade(test, source)) for test in tests for source, _ in found]
+        return [Dataset(self._labelled(table), (source,)) for source, table in found], list(map(self._labelled, tables))
 
-    def _fused(
-        self, cohorts: list[pd.DataFrame], tests: list[pd.DataFrame]
-    ) -> tuple[list[Dataset], list[pd.DataFrame]]:
+    def _labelled(self, table: FeatureTable) -> FeatureTable:
+        """A slide without a label gets the score of its annotations."""
+        rows = table.rows.copy() if table.slides else table.rows
+        for at, bag in table.bags().items():
+            if not rows["label"].iloc[at] and bag.annotated is not None:
+                rows.loc[rows.index[at], table.given_label] = score = annotated_score(bag.annotated)
+                rows.loc[rows.index[at], "label"] = for_task(score, self.task)
+        return table.with_rows(rows)
+
+    def _fused(self, cohorts: list[Cohort], tests: list[Cohort]) -> tuple[list[Dataset], list[FeatureTable]]:
         given = listed(self.recipe) or [self._default_recipe(each) for each in cohorts]
         if len(given) != len(cohorts):
             raise InputError(f"to fuse {len(cohorts)} cohorts, give --recipe once for each, in order, or not at all.")
@@ -192,10 +166,10 @@ class Study:
             tables.append(table)
         fused = fuse(tables, sources)
         require_splittable(fused, self.split)
-        held = [self.extractor.to_grade(test, source) for test, source in zip(tests, sources, strict=False)]
+        held = [joined(self.extractor.to_grade(test, source)) for test, source in zip(tests, sources, strict=False)]
         return [Dataset(fused, tuple(sources))], [fuse(held, sources)] if tests else []
 
-    def _shared_out(self, cohorts: list[pd.DataFrame], recipes: list[Recipe]) -> list[list[str]]:
+    def _shared_out(self, cohorts: list[Cohort], recipes: list[Recipe]) -> list[list[str]]:
         """Each cohort's named columns. One that stands in several, such as `age`, counts once; in a table if it can."""
         named = [match_columns(cohort, self._features(cohort, fused=True)) for cohort in cohorts]
         owners: dict[str, int] = {}
@@ -203,17 +177,17 @@ class Study:
             owners = dict.fromkeys(map(squeezed, named[position]), position) | owners
         return [[name for name in own if owners[squeezed(name)] == position] for position, own in enumerate(named)]
 
-    def _has_label(self, cohort: pd.DataFrame) -> bool:
-        return squeezed(self.label or "") in map(squeezed, cohort.columns)
+    def _has_label(self, cohort: Cohort) -> bool:
+        return squeezed(self.label or "") in map(squeezed, cohort.rows.columns)
 
-    def _default_recipe(self, cohort: pd.DataFrame) -> str | None:
+    def _default_recipe(self, cohort: Cohort) -> str | None:
         """None leaves it to the kind of input."""
         return "table" if names_radiomics(cohort, self._features(cohort, fused=True)) else None
 
-    def _features(self, cohort: pd.DataFrame, fused: bool = False) -> list[str]:
+    def _features(self, cohort: Cohort, fused: bool = False) -> list[str]:
         patterns = [each for each in comma_separated(self.features) if not fused or has_column(cohort, each)]
         if self.label and self._has_label(cohort) and squeezed(self.label) != "label":
-            giveaway = find_column(self.label, list(cohort), "")
+            giveaway = find_column(self.label, list(cohort.rows), "")
             if giveaway in match_columns(cohort, [each for each in patterns if "*" not in each]):
                 raise InputError(f"--features: '{giveaway}' is the label, so it cannot be learnt from.")
             return [name for name in match_columns(cohort, patterns) if name != giveaway]
@@ -225,32 +199,6 @@ def _named_class(name: str) -> str:
         return parse_label(name)
     except InputError:
         raise InputError(f"--classes: '{name}' names no one class. Write them as in benign,G3,G4 or GG2,GG3.") from None
-
-
-def _unscaled(datasets: Sequence[Dataset]) -> list[str]:
-    recipes = [source.recipe for dataset in datasets for source in dataset.sources]
-    return [
-        f"{recipe.name} takes the images as they are, with no scale, so it holds only for images of the same "
-        "magnification. Give --mpp, and others will be resampled."
-        for recipe in recipes
-        if recipe.input.get("in_pixels")
-    ]
-
-
-def _regions_warning(table: pd.DataFrame) -> list[str]:
-    """A mask often outlines the gland beside the lesion."""
-    if "roi" not in table.attrs.get("parts", ()):
-        return []
-    rois = ", ".join(table["roi"][table["roi"] != ""].unique()[:5])
-    return [
-        f"Some masks hold several regions ({rois}), and each was taken for a lesion with its case's label. "
-        "If one is the gland or a zone, name the lesion in the column `roi`."
-    ]
-
-
-def _site_warning(table: pd.DataFrame) -> list[str]:
-    leak = site_leak(table["label"], table["site"], resampling_units(table)) if "site" in table else None
-    return [leak.message] if leak and leak.gives_label_away else []
 
 
 def _named_apart(recipes: list[Recipe]) -> list[Recipe]:

@@ -9,8 +9,8 @@ import numpy as np
 from gleason.core.case import Case, FeatureRow, Picture
 from gleason.core.errors import InputError
 from gleason.core.features import feature_column
-from gleason.core.settings import Settings
-from gleason.features.modality import CustomGroups, Modality, custom_features, failure_row
+from gleason.core.settings import Settings, spelt_out
+from gleason.features.modality import CustomGroups, Modality, TreatAs, custom_features, failure_row
 from gleason.features.recipe import Recipe
 from gleason.learn.selection.stability import PERTURBATION
 from gleason.mri.features.params import read_params
@@ -36,15 +36,17 @@ class MriInput(Settings):
     wobble: bool = False  # set when the recipe selects `stable`
 
 
+def _settings_of(recipe: Recipe) -> tuple[MriInput, dict[str, SequenceGroup]]:
+    where, groups = f"recipe {recipe.name}", groups_for(recipe.features, [""])
+    parsed = {name: SequenceGroup.parse(settings, f"{where}, features, {name}") for name, settings in groups.items()}
+    return MriInput.parse(recipe.input, f"{where}, input"), parsed
+
+
 class MriModality(Modality):
-    def __init__(self, recipe: Recipe, own_groups: CustomGroups | None = None) -> None:
-        super().__init__(recipe, own_groups)
+    def __init__(self, recipe: Recipe, own_groups: CustomGroups | None = None, treat_as: TreatAs = None) -> None:
+        super().__init__(recipe, own_groups, treat_as)
         where = f"recipe {recipe.name}"
-        self.input = MriInput.parse(recipe.input, f"{where}, input")
-        self.groups = {
-            name: SequenceGroup.parse(settings, f"{where}, features, {name}")
-            for name, settings in groups_for(recipe.features, [""]).items()
-        }
+        self.input, self.groups = _settings_of(recipe)
         if not self.groups and not self.own_groups:
             raise InputError(f"{where} has no `features`. Give it the group `image`.")
         for name in self.own_groups:
@@ -59,6 +61,11 @@ class MriModality(Modality):
         )
         if self.input.wobble:
             self.names += tuple(feature_column(PERTURBATION, name) for name in self.names)
+
+    @staticmethod
+    def spelt_out(recipe: Recipe) -> dict[str, Any]:
+        given, groups = _settings_of(recipe)
+        return {"input": spelt_out(given, {}), "features": {name: spelt_out(g, {}) for name, g in groups.items()}}
 
     def resolve(self, cases: Sequence[Case]) -> Recipe:
         # The anatomical sequence comes first, whatever the order of the columns: slices and pictures are its.

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from gleason.evaluation.splits import Split
+from gleason.cohort.patients import Split
 from gleason.run.options import RunOptions
 
 # The prefix of each protocol's columns, and what it holds out whole.

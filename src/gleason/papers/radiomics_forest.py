@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gleason.cohort.patients import Split
 from gleason.cohort.targets import require_two_classes
 from gleason.core.errors import InputError
 from gleason.core.grades import PATTERNS, grade_group, in_order
-from gleason.evaluation.cross_validation import HeldOut, cross_validate
+from gleason.evaluation.cross_validation import HeldOut, Trial, cross_validate
 from gleason.evaluation.metrics import measure
 from gleason.evaluation.results import Evaluation, summarise
-from gleason.evaluation.splits import Split
 from gleason.evaluation.verdict import cautions, with_interval
 from gleason.features.recipe import Recipe, Validation
 from gleason.learn.selection.rank_tests import RankTests, pairwise_tests
@@ -49,7 +49,7 @@ def default_classes(labels: Sequence[str]) -> list[str]:
     return groups if set(groups) <= {grade_group(label) for label in labels if label not in PATTERNS} else []
 
 
-def settled(recipe: Recipe) -> Recipe:
+def as_published(recipe: Recipe) -> Recipe:
     if recipe.learner.get("kind") != "forest":
         raise InputError(
             f"recipe {recipe.name}: the paper's tables need the learner `forest`. Use `evaluate` for others."
@@ -107,7 +107,7 @@ def _feature_table(dataset: Dataset, classes: Sequence[str]) -> pd.DataFrame:
     }
     if not known:
         raise InputError(
-            f"{dataset.table.attrs['source']} yields none of the paper's features, such as original_firstorder_Mean. "
+            f"{dataset.table.name} yields none of the paper's features, such as original_firstorder_Mean. "
             f"Give the recipe {NAME} and a manifest of MRI lesions."
         )
     rows = [(number, feature, category) for feature, (number, category) in known.items()]
@@ -168,12 +168,12 @@ def _cross_validate(dataset: Dataset, split: Split, plan: Plan) -> dict[str, Hel
     learners = {name: own.get(kind, {"kind": kind}) for name, kind in RIVALS.items()} | {FOREST: dataset.recipe.learner}
     validation = Validation(folds=FOLDS, repeats=plan.repeats)
     datasets = [_changed(dataset, learner=learner, validation=validation) for learner in learners.values()]
-    return dict(zip(learners, cross_validate(datasets, split, plan.seed, plan.options), strict=True))
+    return dict(zip(learners, cross_validate(datasets, Trial(split, plan.seed, plan.options)), strict=True))
 
 
 def _uncalibrated(held: HeldOut, classes: Sequence[str]) -> pd.DataFrame:
     """The learner's own scores and answers. A class that a fold never saw scores below everything."""
-    graded = held.predictions[held.predictions["status"] == "ok"]
+    graded = held.predictions.rows[held.predictions.rows["status"] == "ok"]
     scores = held.scores.reindex(index=graded.index, columns=list(classes)).astype(float)
     scored = scores.notna().any(axis=1)
     scores = scores.fillna(np.nanmin(scores, initial=0) - 1)
@@ -201,7 +201,7 @@ def _page(
     shown = list(first.reindex(VIOLINS).dropna()) or list(features["feature"][: len(VIOLINS)])
     return {
         "folds": {protocol: forest.graded["fold"].nunique() for protocol, forest in forests.items()},
-        "by_slice": "slice" in table.attrs.get("parts", ()),
+        "by_slice": any("slice" in forest.held_out.predictions.parts for forest in forests.values()),
         "rule": rule,
         "violins": figures.violins(table, shown, classes),
         "simplices": {protocol: calibration_simplices(forest) for protocol, forest in forests.items()},

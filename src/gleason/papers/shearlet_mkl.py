@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gleason.cohort.patients import patients_of
 from gleason.core.errors import InputError, plural
 from gleason.core.grades import in_order
 from gleason.core.settings import build
-from gleason.evaluation.splits import patients_of
+from gleason.features.extractor import Extractor
 from gleason.features.recipe import Recipe
 from gleason.histology.modality import HistologyModality
 from gleason.learn.base import Sample
@@ -77,7 +78,7 @@ def default_classes(_labels: Sequence[str]) -> list[str]:
     return []
 
 
-def settled(recipe: Recipe) -> Recipe:
+def as_published(recipe: Recipe) -> Recipe:
     """With the rivals' feature groups too."""
     if recipe.learner.get("kind") != "mkl":
         raise InputError(f"recipe {recipe.name}: the paper's tables need the learner `mkl`. Use `evaluate` for others.")
@@ -98,7 +99,7 @@ def _require_features(names: Sequence[str], where: str) -> None:
 
 def run(dataset: Dataset, plan: Plan) -> Findings:
     table = dataset.usable
-    _require_features(dataset.features, table.attrs["source"])
+    _require_features(dataset.features, dataset.table.name)
     classes = in_order(table["label"])
     labels = pd.Index(classes).get_indexer(table["label"])
     values = table[list(dataset.features)].to_numpy(float)
@@ -203,7 +204,7 @@ def _page(dataset: Dataset, plan: Plan, tables: Mapping[str, pd.DataFrame], fact
     typical = table.loc[[from_median[table["label"] == name].idxmin() for name in classes]]
     own = {group: settings for group, settings in source.recipe.features.items() if group not in RIVAL_GROUPS}
     source = source.with_recipe(features=own)
-    pictures = draw_rows([source], None, plan.options, typical)
+    pictures = draw_rows([source], Extractor(plan.options, treat_as="tile"), dataset.table, typical)
     compared = pd.concat([tables["table4"], tables["table5"]]).drop_duplicates("method")
     return {
         "facts": facts,

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gleason.evaluation.metrics import probabilities_of, resampling_units
+from gleason.cohort.patients import resampling_units
+from gleason.evaluation.metrics import probabilities_of
 from gleason.evaluation.results import Evaluation
 from gleason.report import figures
 from gleason.report.cases import Draw, cards, ungraded

@@ -1,55 +1,81 @@
 """The report of a grading."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gleason.cohort.cohort import Cohort
 from gleason.core.features import group_indices
 from gleason.core.grades import in_order
-from gleason.evaluation.results import unfamiliar_share
-from gleason.evaluation.verdict import AT_CHANCE, MANY_UNFAMILIAR, unfamiliarity_advice
-from gleason.model.grader import Grader
+from gleason.core.scoring import ScoringRules
+from gleason.evaluation.verdict import (
+    MANY_UNFAMILIAR,
+    grading_cautions,
+    unfamiliar_share,
+    unfamiliarity_advice,
+)
+from gleason.features.extractor import Extractor
+from gleason.features.table import FeatureTable
+from gleason.model.grader import Grader, Predictions
+from gleason.model.grading import gathered
 from gleason.model.influence import support, weights
 from gleason.report.cases import MAX_LISTED, Card, Draw, cards, class_probabilities, ungraded
 from gleason.report.page import write_page
+from gleason.report.pictures import draw_rows, recipes_text
+from gleason.report.writers.evaluation_tables import PREDICTIONS
+from gleason.report.writers.slide_files import SlideFiles
+from gleason.run.outputs import write_table
 
 MAX_CARDS = 36
 
 
-def write_grading_report(
-    path: Path,
+def write_grades(
+    folder: Path,
+    parts: Iterable[Predictions],
     grader: Grader,
-    predictions: pd.DataFrame,
-    features: pd.DataFrame,
-    draw: Draw,
+    cohort: Cohort,
+    extractor: Extractor,
+    rules: ScoringRules,
     provenance: Mapping[str, str],
-    recipes: str,
-) -> None:
-    """`features` holds the rows of `predictions` that were graded from one row of features, under the same index."""
+) -> FeatureTable:
+    """Write all outputs of a grading, each slide's as soon as it is scored. Returns the answers."""
+    recipes = recipes_text(grader.sources)
+    files, answers, features = SlideFiles(folder, cohort, rules, provenance, recipes), [], pd.DataFrame()
+    for part in parts:
+        answers.append(part.as_cohort().with_rows(files.add(part)))
+        features = features if part.table.is_slide.all() else part.table.rows.set_index("case")
+    table = gathered(answers)
+    files.write_tables(table.rows[table.is_slide])
+    write_table(folder / PREDICTIONS, table.rows)
+    content = _content(grader, table, features, partial(draw_rows, grader.sources, extractor, table))
+    write_page(folder / "report.html", "grading.html", content | {"provenance": provenance, "recipes": recipes})
+    return table
+
+
+def _content(grader: Grader, table: FeatureTable, features: pd.DataFrame, draw: Draw) -> dict[str, Any]:
+    predictions = table.rows.reset_index(drop=True)
     graded = predictions[predictions["status"] == "ok"]
-    simple = graded[graded.index.isin(features.index)]
+    simple = graded[~graded["case"].isin(table.slides.keys())]
     shown = simple.iloc[np.unique(np.linspace(0, len(simple) - 1, min(len(simple), MAX_CARDS)).astype(int))]
     share = unfamiliar_share(graded)
-    content = {
+    return {
         "grader": grader,
         "total": len(predictions),
         "counts": {label: int((graded["predicted"] == label).sum()) for label in in_order(graded["predicted"])},
-        "familiarity": None if share is None else unfamiliarity_advice(share),
-        "at_chance": AT_CHANCE if grader.training.get("at_chance") else None,
-        "unfamiliar": (share or 0) > MANY_UNFAMILIAR,
-        "cards": _explained(cards(shown, draw), grader, features.loc[shown.index]),
+        "familiarity": None if share is None or share > MANY_UNFAMILIAR else unfamiliarity_advice(share),
+        "cautions": grading_cautions(grader.training, graded),
+        "cards": _explained(cards(shown, draw), grader, features.loc[shown["case"]]),
         "listed": [(row, class_probabilities(row)) for row in simple.head(MAX_LISTED).to_dict("records")],
         "slides": graded.drop(simple.index).to_dict("records"),
         "simple_count": len(simple),
         "source_weights": weights(grader).get("sources"),
         "ungraded": ungraded(predictions),
-        "provenance": provenance,
-        "recipes": recipes,
     }
-    write_page(path, "grading.html", content)
 
 
 def _explained(shown: list[Card], grader: Grader, features: pd.DataFrame) -> list[Card]:

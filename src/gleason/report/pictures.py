@@ -6,26 +6,24 @@ from functools import partial
 import pandas as pd
 import yaml
 
-from gleason.cohort.headers import image_columns
-from gleason.cohort.reading import cases
+from gleason.cohort.cohort import Cohort
 from gleason.core.case import Case, Picture
 from gleason.core.errors import InputError, NotGradable
-from gleason.features.extraction import parts
-from gleason.features.modalities import modality_of
-from gleason.features.modality import CustomGroups, Modality
-from gleason.model.dataset import Source
+from gleason.features.extractor import Extractor
+from gleason.features.modality import Modality
+from gleason.features.source import Source
 from gleason.run.executor import run_each
-from gleason.run.options import RunOptions
 
 
 def draw_rows(
-    sources: Sequence[Source], own_groups: CustomGroups | None, options: RunOptions, rows: pd.DataFrame
+    sources: Sequence[Source], extractor: Extractor, cohort: Cohort, rows: pd.DataFrame
 ) -> list[list[Picture]]:
-    """The pictures of each row; none for a fused patient, a row of a plain table, or an image that has gone."""
-    if len(sources) > 1 or not sources[0].from_images or not image_columns(rows.columns):
+    """The pictures of these rows of a cohort; none for a fused patient, a plain table, or an image that has gone."""
+    if len(sources) > 1 or not sources[0].from_images or not cohort.image_columns:
         return [[] for _ in range(len(rows))]
-    draw = partial(_draw, modality_of(sources[0].recipe, own_groups))
-    return list(run_each(draw, list(zip(cases(rows), parts(rows), strict=True)), options, "Pictures", lambda _: []))
+    draw, shown = partial(_draw, extractor.modality(sources[0].recipe)), cohort.with_rows(rows)
+    items = list(zip(shown.cases(), shown.part_of_rows(), strict=True))
+    return list(run_each(draw, items, extractor.options, "Pictures", lambda _: []))
 
 
 def _draw(modality: Modality, item: tuple[Case, dict[str, str]]) -> list[Picture]:

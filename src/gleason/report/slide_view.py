@@ -6,7 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gleason.slides.pattern_map import NOT_GRADED, PatternMap, TileGrid
+from gleason.core.scoring import ScoringRules
+from gleason.slides.bag import Scan
+from gleason.slides.grid import TileGrid
+from gleason.slides.pattern_map import NOT_GRADED, PatternMap
+from gleason.slides.scores import ScoredSlide
 
 # Okabe and Ito's colours. The patterns darken as they rise, so their order survives any colour blindness.
 COLOURS = {
@@ -34,26 +38,29 @@ class TellingTile:
 @dataclass(frozen=True)
 class SlideView:
     name: str
-    width: int  # in the slide's own pixels, as is `cell_side`
-    height: int
-    mpp: float
-    cell_side: float
     grid: TileGrid
-    patterns: PatternMap
-    left_out: Mapping[str, np.ndarray]  # each cause's share of each cell
-    overview: Sequence[tuple[tuple[int, int, int, int], bytes]]  # JPEGs, with top, bottom, left and right in cells
-    telling: Sequence[TellingTile]
+    scan: Scan
+    scored: ScoredSlide
     summary: Mapping[str, Any]  # the slide's row of predictions
-    cores: Sequence[Mapping[str, Any]]
-    notes: Sequence[str]
+    rules: ScoringRules
+    provenance: Mapping[str, str]
+    recipes: str
+
+    @property
+    def patterns(self) -> PatternMap:
+        return self.scored.patterns
+
+    @property
+    def cores(self) -> Sequence[Mapping[str, Any]]:
+        return self.scored.cores
 
     @property
     def kinds(self) -> list[str]:
-        return [*self.patterns.classes, *self.left_out]
+        return [*self.patterns.classes, *self.scan.left_out]
 
     def kind_of_cells(self) -> np.ndarray:
         """For each cell a position in `kinds`, or NOT_GRADED where it is background."""
-        shares = np.array(list(self.left_out.values()))
+        shares = np.array(list(self.scan.left_out.values()))
         cause = np.where(shares.sum(axis=0) > LEAST_SHOWN_SHARE, shares.argmax(axis=0), NOT_GRADED)
         cause[cause != NOT_GRADED] += len(self.patterns.classes)
         return np.where(self.patterns.labels == NOT_GRADED, cause, self.patterns.labels)

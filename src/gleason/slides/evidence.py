@@ -1,6 +1,6 @@
 """How much evidence a slide must show before cancer, or a second pattern, counts.
 
-A tile model errs in two ways. All of a patient's tiles lean one way, which no amount of tissue averages out; and
+A tile model errs in two ways. All of a patient's tiles are biased one way, which no amount of tissue averages out; and
 single tiles stray, the further the more tiles there are to choose from. Both are measured on out-of-fold
 predictions: the first sets a level, and the second a margin above it.
 """
@@ -33,9 +33,9 @@ def pattern_shares(classes: Sequence[str]) -> tuple[list[str], np.ndarray]:
 
 
 def choose_evidence(
-    probabilities: np.ndarray, labels: np.ndarray, patients: np.ndarray, classes: Sequence[str]
+    probabilities: np.ndarray, classes: Sequence[str], given: np.ndarray, patients: np.ndarray
 ) -> dict[str, float]:
-    """Levels and spreads from tiles' out-of-fold `probabilities`; `labels` are positions in `classes`.
+    """Levels and spreads from tiles' out-of-fold `probabilities`; `given` are the labels that people gave.
 
     Cancer is measured on benign tiles. A pattern is measured on tiles of the other patterns, as its share of the
     probability of cancer. `drift` is how far patients differ in each class's log probability.
@@ -43,7 +43,9 @@ def choose_evidence(
     if BENIGN not in classes or {SIGNIFICANT, INSIGNIFICANT} & set(classes):
         return {}
     classes, shares = pattern_shares(classes)
-    probabilities, held, labels = probabilities @ shares, shares[labels] > 0, shares[labels].argmax(axis=1)
+    kinds, kind_of_row = np.unique(given.astype(str), return_inverse=True)
+    stated = pattern_shares([*kinds.tolist(), *classes])[1][kind_of_row]
+    probabilities, held, labels = probabilities @ shares, stated > 0, stated.argmax(axis=1)
     benign = classes.index(BENIGN)
     cancer = 1 - probabilities[:, benign]
     evidence = _level_and_spread(CANCER, cancer[labels == benign], patients[labels == benign], CANCER_SPECIFICITY)

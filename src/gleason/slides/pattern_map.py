@@ -14,20 +14,13 @@ import numpy as np
 from gleason.core.grades import BENIGN, CANCER, GROUPS, SET_SEPARATOR, in_order
 from gleason.core.scoring import REPORTED_PATTERNS, Score, ScoringRules, score_areas
 from gleason.slides.evidence import CELLS_PER_TILE, DRIFT, supported
+from gleason.slides.grid import TileGrid
 
 NOT_GRADED = -1
 SMOOTHING_CELLS = 0.7
 DRAWS = 100
 DRAWN_CELLS_AT_ONCE = 1_000_000
 PLAUSIBLE_MASS = 0.9
-
-
-@dataclass(frozen=True)
-class TileGrid:
-    cell_mm2: float
-    tissue: np.ndarray  # (rows, columns): the share of each cell that is graded tissue
-    cores: np.ndarray  # (rows, columns): the core of each graded cell, from 1; elsewhere 0
-    positions: np.ndarray  # (tiles, 2): the row and column of each tile's first cell
 
 
 @dataclass(frozen=True)
@@ -100,15 +93,15 @@ class PatternMap:
 def map_patterns(
     grid: TileGrid, tile_probabilities: np.ndarray, classes: Sequence[str], evidence: Mapping[str, float]
 ) -> PatternMap:
-    """Smooth, decide each cell, and add up each core; then do so again with probabilities that lean at random.
+    """Smooth, decide each cell, and add up each core; then do so again with probabilities that are shifted at random.
 
-    The draws lean as far as patients did in training. Every slide gets the same draws, so a patient's can be added.
+    The draws shift as far as patients did in training. Every slide gets the same draws, so a patient's can be added.
     """
     from scipy import ndimage
 
     classes = tuple(classes)
-    leaning = np.random.default_rng(0).normal(0, evidence.get(DRIFT, 0.0), (DRAWS // 2, 1, 1, len(classes)))
-    factors = np.exp(np.concatenate([0 * leaning[:1], leaning, -leaning[1:]])).astype(np.float32)
+    shifts = np.random.default_rng(0).normal(0, evidence.get(DRIFT, 0.0), (DRAWS // 2, 1, 1, len(classes)))
+    factors = np.exp(np.concatenate([0 * shifts[:1], shifts, -shifts[1:]])).astype(np.float32)
     probabilities = _smooth(grid, tile_probabilities)
     slide_tiles = float(grid.tissue.sum()) / CELLS_PER_TILE
     labels = np.full(grid.tissue.shape, NOT_GRADED)

@@ -1,5 +1,6 @@
 """From a grader's answers on tiles to the scores of cores, slides and patients."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,17 +9,16 @@ import numpy as np
 import pandas as pd
 
 from gleason.core.errors import InputError
-from gleason.core.features import feature_columns
-from gleason.core.grades import BENIGN, CANCER
-from gleason.core.scoring import REPORTED_PATTERNS, ScoringRules, highest_label, scores_out_of_reach
-from gleason.model.grader import Grader
-from gleason.slides.evidence import DRIFT, pattern_shares
-from gleason.slides.pattern_map import Areas, PatternMap, TileGrid, map_patterns
-from gleason.slides.tile_table import CORE, PLACE, SLIDE, TILE_COLUMNS, quarters_of
+from gleason.core.grades import BENIGN, CANCER, PATTERNS
+from gleason.core.scoring import REPORTED_PATTERNS, ScoringRules, highest_label, score_areas, scores_out_of_reach
+from gleason.slides.evidence import pattern_shares
+from gleason.slides.grid import TileGrid
+from gleason.slides.pattern_map import Areas, PatternMap
 from gleason.slides.weak_labels import patterns_of
 
-TILES_AT_ONCE = 4096
-MAX_WIDENING = 4  # of the draws, on a slide that is unlike the training data
+UNFAMILIAR = "most of this slide is unlike the model's training data, so do not rely on its score"
+SUSPICIOUS = "looked like cancer, with too little evidence, and count as benign"
+NOTED_SUSPICION = 0.1  # of the graded tissue
 
 
 @dataclass(frozen=True)
@@ -30,16 +30,16 @@ class ScoredSlide:
 
     def counted_as(self, grid: TileGrid) -> np.ndarray:
         """For each tile, the class that the map gives most of its tissue; in a tie, the graver."""
-        cells = quarters_of(grid.positions)
+        cells = grid.cells_of_tiles
         classes = np.arange(len(self.patterns.classes))
         same = self.patterns.labels[cells][..., None] == classes
         return ((same * grid.tissue[cells][..., None]).sum(axis=1) + 1e-3 * classes).argmax(axis=1)
 
-    def tile_columns(self, tiles: pd.DataFrame, grid: TileGrid) -> dict[str, np.ndarray]:
+    def tile_columns(self, grid: TileGrid) -> dict[str, np.ndarray]:
         """`predicted` is a tile's own likeliest class, before smoothing and before evidence is weighed."""
         names = np.array(self.patterns.classes)
         return {
-            **{name.removeprefix("tile_"): tiles[name].to_numpy(int) for name in (*PLACE, CORE)},
+            **dict(zip(("row", "column", "core"), (*grid.positions.T, grid.by_tile()[1]), strict=True)),
             "predicted": names[self.probabilities.argmax(axis=1)],
             "counted_as": names[self.counted_as(grid)],
             **{f"p_{name}": chances.round(5) for name, chances in zip(names, self.probabilities.T, strict=True)},
@@ -56,6 +56,8 @@ def require_benign_class(classes: Sequence[str]) -> None:
 
 def limits_of(classes: Sequence[str]) -> str:
     """Which scores a model of these classes cannot give; empty if it can give all."""
+    if BENIGN not in classes:
+        return "the model gives no score, since no tile is labelled benign. Add benign slides or regions"
     patterns, _ = pattern_shares(classes)
     if CANCER in patterns:
         return "the model tells cancer from benign tissue, and gives no score"
@@ -63,24 +65,6 @@ def limits_of(classes: Sequence[str]) -> str:
         return ""
     lacking = " or ".join(name for name in REPORTED_PATTERNS if name not in patterns)
     return f"the model knows no {lacking}, so it cannot give the scores {', '.join(scores)}"
-
-
-def score_slide(grader: Grader, tiles: pd.DataFrame, grid: TileGrid, rules: ScoringRules) -> ScoredSlide:
-    """`tiles` has the features of `grid.positions`."""
-    found = [grader.infer(tiles.iloc[start : start + TILES_AT_ONCE]) for start in range(0, len(tiles), TILES_AT_ONCE)]
-    classes, shares = pattern_shares(grader.classes)
-    probabilities = np.concatenate([each.probabilities for each in found]) @ shares
-    unfamiliarity = float(np.median(np.concatenate([each.unfamiliarity for each in found])))
-    drift = grader.slide_evidence.get(DRIFT, 0.0) * min(np.fmax(unfamiliarity, 1), MAX_WIDENING)
-    patterns = map_patterns(grid, probabilities, classes, {**grader.slide_evidence, DRIFT: drift})
-    cores = [areas.summary(rules) for areas in patterns.cores]
-    summary = patterns.areas.summary(rules) | {
-        "cores": len(cores),
-        "highest_core": highest_label(core["predicted"] for core in cores),
-        "suspicious_mm2": float(grid.tissue[patterns.suspicious].sum() * grid.cell_mm2),
-        "unfamiliarity": unfamiliarity,
-    }
-    return ScoredSlide(patterns, probabilities, summary, cores)
 
 
 def agreement(annotated: Iterable[str], counted_as: Iterable[str]) -> float:
@@ -91,12 +75,6 @@ def agreement(annotated: Iterable[str], counted_as: Iterable[str]) -> float:
         if label
     ]
     return sum(agree) / len(agree)
-
-
-def slide_rows(table: pd.DataFrame) -> pd.DataFrame:
-    """The cohort's row of each slide in a table of their tiles."""
-    first = table.drop(columns=feature_columns(table.columns)).drop_duplicates(SLIDE)
-    return first.assign(case=first[SLIDE]).drop(columns=TILE_COLUMNS)
 
 
 def patient_table(slides: pd.DataFrame, areas: dict[int, Areas], rules: ScoringRules) -> pd.DataFrame:
@@ -113,3 +91,21 @@ def patient_table(slides: pd.DataFrame, areas: dict[int, Areas], rules: ScoringR
             row |= {"highest_core": highest_label(graded["highest_core"]), **sum(rest, first).summary(rules)}
         rows.append(row)
     return pd.DataFrame(rows)
+
+
+def annotated_score(annotated: np.ndarray) -> str:
+    """The score of a slide whose tiles bear these labels, some of them."""
+    counts = Counter(annotated[annotated != ""])
+    patterns = {name: counts[name] for name in PATTERNS if name in counts}
+    labels = [score_areas(patterns, ScoringRules()).label, *(counts.keys() - {CANCER, *PATTERNS})]
+    return CANCER if CANCER in counts and highest_label(labels) == BENIGN else highest_label(labels)
+
+
+def slide_remarks(scored: ScoredSlide, of_scan: str, classes: Sequence[str]) -> str:
+    """A slide's `message`."""
+    row = scored.summary
+    strange = UNFAMILIAR if row["unfamiliarity"] > 1 else ""
+    noted = row["suspicious_mm2"] >= NOTED_SUSPICION * row["graded_mm2"]
+    return "; ".join(
+        filter(None, [strange, f"{row['suspicious_mm2']:.2g} mm² {SUSPICIOUS}" * noted, of_scan, limits_of(classes)])
+    )

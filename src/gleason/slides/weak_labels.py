@@ -44,11 +44,6 @@ def infer_tile_labels(
     known = known | (labels == BENIGN)
     if known.all():
         return labels
-    if not (labels == BENIGN).any():
-        raise InputError(
-            "slides' scores alone cannot show what benign tissue looks like, because no slide is benign. "
-            "Add benign slides, or annotations in a `mask` column."
-        )
     classes = in_order([BENIGN, *(pattern for label in set(labels) for pattern in patterns_of(label))])
     bags = [np.flatnonzero((slides == slide) & ~known) for slide in np.unique(slides[~known])]
     held = [np.array([classes.index(name) for name in (BENIGN, *patterns_of(labels[bag[0]]))]) for bag in bags]

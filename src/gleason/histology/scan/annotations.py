@@ -19,8 +19,7 @@ from gleason.histology.io.opening import open_slide
 from gleason.histology.io.outlines import OUTLINE_SUFFIXES, Outline, read_outlines
 from gleason.histology.io.tiled_tiff import TiledTiff
 from gleason.histology.scan.layout import Layout
-from gleason.slides.pattern_map import TileGrid
-from gleason.slides.tile_table import quarters_of
+from gleason.slides.grid import TileGrid
 
 OUTLINE_SAMPLES, MASK_SAMPLES = 4, 16  # points along a cell's side
 # Shares of a tile's tissue. Radboud's masks mark only the glands of a tumour, not the stroma between them.
@@ -48,7 +47,7 @@ class Annotation:
 def label_tiles(annotation: Annotation, layout: Layout, grid: TileGrid) -> tuple[np.ndarray, str]:
     """Each tile's label, which is empty where it is mixed or not annotated; and a remark."""
     shares, remark = cell_shares(annotation, layout, grid.cores > 0)
-    quarters = quarters_of(grid.positions)
+    quarters = grid.cells_of_tiles
 
     def of_tiles(cells: np.ndarray) -> np.ndarray:
         return cells[quarters].sum(axis=1)

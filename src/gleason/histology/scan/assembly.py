@@ -12,7 +12,7 @@ from gleason.histology.scale import upsampling_note
 from gleason.histology.scan.block import INK, TISSUE, UNREADABLE, BlockScan, Outcome
 from gleason.histology.scan.layout import Block, Layout
 from gleason.slides.evidence import CELLS_PER_TILE, LEAST_WINDOW_TILES
-from gleason.slides.pattern_map import TileGrid
+from gleason.slides.grid import TileGrid
 
 MAX_LOST_SHARE = 0.25  # of all that is not background: with more unreadable, the slide fails
 MAX_REFUSED_SHARE = 0.75  # of the tiles of tissue: with more blurred or not H&E, the slide is not gradable
@@ -73,7 +73,9 @@ def assemble(name: str, layout: Layout, scans: Sequence[BlockScan]) -> SlideScan
         outcomes[outcomes == Outcome.GRADED] = Outcome.REFUSED
         graded, left_out = _account(cover, outcomes)
     present = cover[..., TISSUE] + cover[..., UNREADABLE] >= MIN_CELL_TISSUE
-    grid = TileGrid(layout.cell_mm2, graded, _find_cores(present, graded * layout.cell_mm2), np.concatenate(positions))
+    grid = TileGrid(
+        layout.cell_um, 2, graded, _find_cores(present, graded * layout.cell_mm2), np.concatenate(positions)
+    )
     filled = [scan for scan in scans if scan.names]
     if not graded.any():
         return SlideScan(layout, grid, (), np.empty((0, 0)), left_out, overview, _why_not(messages, left_out, layout))

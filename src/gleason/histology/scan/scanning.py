@@ -14,7 +14,7 @@ from gleason.core.case import Case, FeatureRow
 from gleason.core.digests import last_change, make_key
 from gleason.core.errors import InputError
 from gleason.features.batches import case_key, require_files
-from gleason.features.extraction import CRASH
+from gleason.features.extraction import CRASHED
 from gleason.features.modality import failure_row
 from gleason.histology.io.images import MAX_IMAGE_PIXELS
 from gleason.histology.io.opening import kept_open, open_slide
@@ -27,8 +27,6 @@ from gleason.histology.scan.layout import Block, Layout
 from gleason.run.cache import Cache, cache_of
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
-
-_CRASHED = FeatureRow(status="failed", message=CRASH)
 
 
 @dataclass(frozen=True)
@@ -46,9 +44,9 @@ def scan_slides(
     """Each slide's scan, or else the reason why it failed."""
     cache = None if modality.own_groups else cache_of(options)
     cases = [replace(case, mask=None, roi=None) for case in cases]  # annotations change no feature
-    plans = list(run_each(partial(_plan, modality, cache), cases, options, "Opening slides", lambda _: _CRASHED))
+    plans = list(run_each(partial(_plan, modality, cache), cases, options, "Opening slides", lambda _: CRASHED))
     tasks = [task for plan in plans if isinstance(plan, list) for task in plan]
-    results = run_each(partial(_scan, modality, cache), tasks, options, "Scanning slides", lambda _: _CRASHED)
+    results = run_each(partial(_scan, modality, cache), tasks, options, "Scanning slides", lambda _: CRASHED)
     for plan in plans:
         yield _put_together(plan, list(islice(results, len(plan)))) if isinstance(plan, list) else plan
     next(results, None)  # ends the progress bar

@@ -25,6 +25,6 @@ def is_slide(case: Case, modality: HistologyModality) -> bool:
         else:
             header = read_header(path)
         slide_like = slide_like or header.pyramid
-        return modality.is_slide(replace(header, mpp=case.mpp or header.mpp))
+        return modality.covers_many_tiles(replace(header, mpp=case.mpp or header.mpp))
     except (InputError, OSError):
         return slide_like

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from gleason.core.errors import InputError, suggest
-from gleason.core.settings import build
+from gleason.core.settings import build, spelt_out
 from gleason.learn.base import Learner, Sample, Scorer
 from gleason.learn.catalogue import LEARNERS
 from gleason.learn.stored import require
@@ -37,8 +37,8 @@ class Blend(Learner):
     """Under one penalty, an embedding's hundreds of columns drown a few dozen good ones. Fitted apart, they do not."""
 
     group: str | None = None  # by default, the last
-    on_group: dict[str, Any] = Field(default={"kind": "logistic", "C": [0.003]})
-    on_rest: dict[str, Any] = Field(default={"kind": "logistic", "C": [0.03]})
+    on_group: dict[str, Any] = Field(default={"kind": "logistic", "C": [0.003]}, validate_default=True)
+    on_rest: dict[str, Any] = Field(default={"kind": "logistic", "C": [0.03]}, validate_default=True)
     share: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field((0.5,), min_length=1)  # of the group's scores
 
     @field_validator("on_group", "on_rest")
@@ -46,7 +46,7 @@ class Blend(Learner):
     def _nothing_to_tune(cls, settings: dict[str, Any]) -> dict[str, Any]:
         if len(_member(settings).candidates()) > 1:
             raise ValueError("a blend tunes only its `share`, so give this learner one value of C or the like.")
-        return settings
+        return spelt_out(_member(settings), settings)
 
     def candidates(self) -> Sequence[float]:
         return sorted(self.share)

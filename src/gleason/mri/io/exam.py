@@ -74,3 +74,15 @@ def _file_rows(path: Path) -> list[dict[str, object]]:
 
 def _by(numbers: tuple[float, ...]) -> str:
     return " × ".join(f"{number:.4g}" for number in numbers)
+
+
+def exam_text(exam: pd.DataFrame) -> str:
+    lines = []
+    for kind, title, column in (("series", "Series", "series"), ("region", "Regions", "roi")):
+        rows = exam[exam["kind"] == kind].rename(columns={"choose": column})
+        rows = rows[[name for name in (column, "description", "size", "spacing_mm", "path") if rows[name].any()]]
+        cells = [list(rows.columns), *rows.to_numpy(object).tolist()]
+        widths = [max(map(len, each)) for each in zip(*cells, strict=True)]
+        lines.append(f"{title}: {len(rows) or 'none'}")
+        lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells if len(rows)]
+    return "\n".join(lines)

@@ -1,6 +1,8 @@
 """A graded slide as GeoJSON for QuPath: an annotation for each core, and for each region of one class."""
 
+import json
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,8 +10,13 @@ import shapely
 from scipy import ndimage
 
 from gleason.report.slide_view import COLOURS, LEFT_OUT_COLOUR, SlideView
+from gleason.run.outputs import write_text
 
 CORE_CLASS = "Region*"  # QuPath leaves a class with an asterisk out of its own sums
+
+
+def write_geojson(path: Path, view: SlideView) -> None:
+    write_text(path, json.dumps(as_geojson(view), separators=(",", ":")))
 
 
 def as_geojson(view: SlideView) -> dict[str, Any]:
@@ -22,9 +29,9 @@ def as_geojson(view: SlideView) -> dict[str, Any]:
     kind_of_cells = view.kind_of_cells()
     for index, kind in enumerate(view.kinds):
         for cells, box in _regions(kind_of_cells == index):
-            shares = view.left_out.get(kind, view.grid.tissue)[box][cells]
+            shares = view.scan.left_out.get(kind, view.grid.tissue)[box][cells]
             numbers = {"area_mm2": shares.sum() * view.grid.cell_mm2}
-            if kind in view.left_out:
+            if kind in view.scan.left_out:
                 label, colour = f"{kind}*", LEFT_OUT_COLOUR
             else:
                 label, colour = kind, COLOURS[kind]
@@ -44,7 +51,9 @@ def _outline(view: SlideView, cells: np.ndarray, box: tuple[slice, slice]) -> sh
     rows, edges = np.nonzero(np.diff(cells, axis=1, prepend=False, append=False))
     rows, edges = rows[::2] + box[0].start, edges + box[1].start
     runs = shapely.union_all(shapely.box(edges[::2], rows, edges[1::2], rows + 1)).simplify(0)
-    return shapely.transform(runs, lambda xy: np.minimum(xy * view.cell_side, [view.width, view.height]).round(2))
+    return shapely.transform(
+        runs, lambda xy: np.minimum(xy * view.scan.cell_px, [view.scan.width_px, view.scan.height_px]).round(2)
+    )
 
 
 def _feature(

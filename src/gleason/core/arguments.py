@@ -1,0 +1,32 @@
+"""Arguments as users give them in Python."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gleason.core.errors import InputError, suggest
+
+Names = str | Sequence[str] | None
+
+
+def listed(given: Any) -> list[Any]:
+    if isinstance(given, set | frozenset):
+        return sorted(given, key=str)
+    several = isinstance(given, list | tuple | Iterator | pd.Series | pd.Index | np.ndarray)
+    return [] if given is None else list(given) if several and getattr(given, "ndim", 1) == 1 else [given]
+
+
+def comma_separated(given: Names) -> list[str]:
+    return [name.strip() for text in listed(given) for name in str(text).split(",") if name.strip()]
+
+
+def require_choice(name: str, value: str | None, choices: Sequence[str]) -> None:
+    if value is not None and value not in choices:
+        raise InputError(f"{name} cannot be '{value}'. {suggest(str(value), choices)}")
+
+
+def require_seed(seed: object) -> None:
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**31:
+        raise InputError(f"seed is {seed!r}, but must be a whole number from 0 to {2**31 - 1:,}.")

@@ -1,0 +1,79 @@
+"""Slides as the pipeline takes them: bags of tiles, labelled by any annotations."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from gleason.core.case import Case, FeatureRow
+from gleason.features.extraction import CRASHED
+from gleason.features.modality import failure_row
+from gleason.histology.io.opening import open_slide
+from gleason.histology.modality import HistologyModality
+from gleason.histology.scan.annotations import Annotation, label_tiles
+from gleason.histology.scan.assembly import SlideScan
+from gleason.histology.scan.block import as_jpeg
+from gleason.histology.scan.layout import Layout
+from gleason.histology.scan.scanning import scan_slides
+from gleason.run.executor import run_each
+from gleason.run.options import RunOptions
+from gleason.slides.bag import Bag, Scan
+from gleason.slides.grid import TileGrid
+
+MAX_SHOWN_TILE_PX = 2048
+THUMBNAIL_PX = 384
+
+
+def bags_of(
+    cases: Sequence[Case], modality: HistologyModality, options: RunOptions, to_show: bool
+) -> Iterator[Bag | FeatureRow]:
+    """See `Modality.scan`."""
+    for case, scan in zip(cases, scan_slides(cases, modality, options), strict=True):
+        if isinstance(scan, FeatureRow):
+            yield scan
+        elif not scan.gradable:
+            yield FeatureRow(status="not_gradable", message=scan.message)
+        else:
+            bag = Bag(scan.names, scan.features, scan.grid, scan.message, scan=_shown(case, scan) if to_show else None)
+            yield _annotated(bag, case, scan.layout, options) if case.mask else bag
+
+
+def _annotated(bag: Bag, case: Case, layout: Layout, options: RunOptions) -> Bag | FeatureRow:
+    quietly = replace(options, quiet=True)
+    (found,) = run_each(partial(_labels, layout, bag.grid), [case], quietly, "Annotations", lambda _: CRASHED)
+    if isinstance(found, FeatureRow) and not bag.scan:
+        return found
+    labels, remark = (None, f"not compared: {found.message}") if isinstance(found, FeatureRow) else found
+    bag = replace(bag, annotated=labels, annotation_remark=remark, remark="; ".join(filter(None, [bag.remark, remark])))
+    return bag.annotated_part() if case.roi and not bag.scan else bag
+
+
+def _labels(layout: Layout, grid: TileGrid, case: Case) -> tuple[np.ndarray, str] | FeatureRow:
+    assert case.mask
+    try:
+        return label_tiles(Annotation(case.mask, case.label, case.site, case.roi), layout, grid)
+    except Exception as error:
+        return failure_row(error)
+
+
+def _shown(case: Case, scan: SlideScan) -> Scan:
+    layout, slide = scan.layout, open_slide(case.image)
+    tile_px = layout.tile_px * layout.step
+    side_px = min(round(tile_px), MAX_SHOWN_TILE_PX)
+
+    def tile_jpeg(row: int, column: int) -> bytes:
+        rgb, _ = slide.read(column * layout.cell_side, row * layout.cell_side, tile_px / side_px, side_px, side_px)
+        return as_jpeg(rgb, 85)
+
+    sizes = layout.width, layout.height, layout.mpp, layout.cell_side, round(tile_px)
+    overview = [(astuple(block), jpeg) for block, jpeg in scan.overview.items()]
+    return Scan(*sizes, scan.accounts_mm2(), scan.left_out, overview, tile_jpeg)
+
+
+def slide_thumbnail(path: Path) -> np.ndarray:
+    slide = open_slide(path)
+    sides = slide.header.width, slide.header.height
+    step = max(sides) / THUMBNAIL_PX
+    return slide.read(0, 0, step, *(max(round(side / step), 1) for side in sides))[0]

@@ -1,0 +1,102 @@
+"""From the cases that a user gives to a trained grader's answers."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gleason.cohort.checks import require_sound
+from gleason.cohort.cohort import Cohort
+from gleason.cohort.patients import require_column
+from gleason.core.errors import InputError
+from gleason.core.scoring import ScoringRules
+from gleason.features.extractor import Extractor
+from gleason.features.modalities import WORDS, kind_of_input
+from gleason.features.named_columns import has_column
+from gleason.features.source import Source
+from gleason.features.table import FeatureTable, joined
+from gleason.model.fusion import fuse, require_one_spelling
+from gleason.model.grader import Grader, Predictions, blanked
+from gleason.slides.scores import agreement, slide_remarks
+
+
+def grade_in_parts(
+    grader: Grader, cohorts: Sequence[Cohort], extractor: Extractor, rules: ScoringRules
+) -> Iterator[Predictions]:
+    """The answers for one cohort, or for one of each fused source. Only one slide is in memory at a time."""
+    cohort, *_ = cohorts = list(map(extractor.as_cases, cohorts))
+    for each in cohorts:
+        require_sound(each)
+    if len(grader.sources) > 1:
+        yield grader.predict(_fused(cohorts, grader.sources, extractor), rules)
+        return
+    try:
+        grader.require_slide_scorer()
+    except InputError as refusal:
+        if (slides := extractor.slides_among(cohort, grader.recipe)).all():
+            raise
+        if slides.any():
+            failed = cohort.rows[slides].assign(status="failed", message=str(refusal))
+            yield grader.predict(FeatureTable.of(cohort, rows=failed, slides=dict.fromkeys(failed["case"])), rules)
+            cohort = cohort.with_rows(cohort.rows[~slides])
+    for table in extractor.to_grade(cohort, grader.sources[0], to_show=True):
+        yield _with_remarks(grader.predict(table, rules), grader)
+
+
+def gathered(parts: Iterable[FeatureTable]) -> FeatureTable:
+    """The answers of all parts, under the index of their cases."""
+    table = joined(parts, renumber=False)
+    return table.with_rows(blanked(table.rows))
+
+
+def _with_remarks(found: Predictions, grader: Grader) -> Predictions:
+    """Each slide's row also tells what limits its score, what its file showed, and how its annotations compare."""
+    rows, bags = found.rows.copy(), found.table.bags()
+    for at, scored in found.slides.items():
+        bag, index = bags[at], rows.index[at]
+        columns: dict[str, object] = {"message": slide_remarks(scored, rows.at[index, "message"], grader.classes)}
+        if bag.scan:
+            columns |= {**bag.scan.areas_mm2, "scanned_mpp": bag.scan.mpp}
+        if bag.annotated is not None:
+            columns["agreement"] = agreement(
+                bag.annotated, np.array(scored.patterns.classes)[scored.counted_as(bag.grid)]
+            )
+        rows.loc[index, list(columns)] = pd.Series(columns)
+    return replace(found, rows=rows.infer_objects())
+
+
+def with_choices(cohort: Cohort, choices: Mapping[str, object]) -> Cohort:
+    """Each choice fills the empty cells of its column."""
+    for column, choice in choices.items():
+        if choice is not None and "image" in cohort.rows:
+            stated = cohort.rows.get(column, pd.Series("", cohort.rows.index))
+            cohort = cohort.with_rows(cohort.rows.assign(**{column: stated.mask(stated == "", str(choice))}))
+        elif choice is not None and cohort.image_columns:
+            raise InputError(f"--{column} serves single images. For several sequences, choose in the manifest.")
+    return cohort
+
+
+def _fused(cohorts: Sequence[Cohort], sources: Sequence[Source], extractor: Extractor) -> FeatureTable:
+    """Each cohort goes to the first free source that it fits."""
+    matched: list[Cohort | None] = [None] * len(sources)
+    for cohort in cohorts:
+        require_column(cohort, "patient")
+        free = [i for i, source in enumerate(sources) if matched[i] is None and _fits(cohort, source)]
+        if not free:
+            wanted = "; ".join(
+                WORDS[s.recipe.modality] if s.from_images else f"a table with {[*s.named, *s.extracted][0]}"
+                for s in sources
+            )
+            raise InputError(f"{cohort.name} fits no part of this model, which takes one each of: {wanted}.")
+        matched[free[0]] = cohort.with_rows(cohort.rows.drop(columns="label", errors="ignore"))
+    require_one_spelling(cohorts)
+    return fuse(
+        [joined(extractor.to_grade(c, s)) if c else None for c, s in zip(matched, sources, strict=True)], sources
+    )
+
+
+def _fits(cohort: Cohort, source: Source) -> bool:
+    computable = source.from_images and kind_of_input(cohort) == source.recipe.modality
+    held = all(name in cohort.rows for name in source.extracted)
+    return (computable or held) and all(has_column(cohort, name) for name in source.named)

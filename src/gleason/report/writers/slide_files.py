@@ -1,0 +1,95 @@
+"""All that `grade` writes of slides: each one's own files, and the tables of tiles, cores and patients."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gleason.cohort.cohort import Cohort
+from gleason.core.case import Case
+from gleason.core.scoring import ScoringRules
+from gleason.model.grader import Predictions
+from gleason.report.slide_view import SlideView
+from gleason.report.writers import SLIDE_WRITERS
+from gleason.run.outputs import write_table
+from gleason.slides.pattern_map import Areas
+from gleason.slides.scores import patient_table
+
+TILES, CORES, PATIENTS, PAGES = "tiles.csv", "cores.csv", "patients.csv", "slides"
+MAX_NAME_BYTES = 120
+
+
+@dataclass
+class SlideFiles:
+    folder: Path
+    cohort: Cohort
+    rules: ScoringRules
+    provenance: Mapping[str, str]
+    recipes: str
+    _areas: dict[Any, Areas] = field(default_factory=dict)
+    _cores: list[dict[str, Any]] = field(default_factory=list)
+    _tiles: list[pd.DataFrame] = field(default_factory=list)
+    _file_names: set[str] = field(default_factory=set)
+
+    def add(self, found: Predictions) -> pd.DataFrame:
+        """Write the files of these slides. Returns their rows, with `page`."""
+        rows, bags = found.rows.copy(), found.table.bags()
+        for at, scored in found.slides.items():
+            row, bag = rows.iloc[at].to_dict(), bags[at]
+            whose = {name: row[name] for name in ("case", "patient") if name in row}
+            self._areas[rows.index[at]] = scored.patterns.areas
+            self._cores += [whose | {"core": number} | core for number, core in enumerate(scored.cores, start=1)]
+            tiles = {"case": row["case"]}
+            if bag.scan:
+                y_px, x_px = np.rint(bag.grid.positions * bag.scan.cell_px).astype(int).T
+                tiles |= {"x_px": x_px, "y_px": y_px, "side_px": bag.scan.tile_px}
+                name = self._titles[row["case"]]
+                view = SlideView(name, bag.grid, bag.scan, scored, row, self.rules, self.provenance, self.recipes)
+                stem = f"{PAGES}/{self._file_name(name)}"
+                for ending, writer in SLIDE_WRITERS.items():
+                    resolve_name(writer)(self.folder / f"{stem}{ending}", view)
+                rows.loc[rows.index[at], "page"] = f"{stem}.html"
+            marked = {} if bag.annotated is None else {"annotated": bag.annotated}
+            self._tiles.append(pd.DataFrame(tiles | scored.tile_columns(bag.grid) | marked))
+        return rows
+
+    def write_tables(self, slides: pd.DataFrame) -> None:
+        """`slides` are the rows of all slides, graded or not."""
+        if self._areas:
+            write_table(self.folder / TILES, pd.concat(self._tiles))
+            write_table(self.folder / CORES, pd.DataFrame(self._cores))
+            if any(slides.get("patient", ())):
+                write_table(self.folder / PATIENTS, patient_table(slides, self._areas, self.rules))
+
+    @cached_property
+    def _titles(self) -> dict[str, str]:
+        cases = [case for case in self.cohort.cases() if case.images]
+        return dict(zip([case.id for case in cases], _short_names(cases), strict=True))
+
+    def _file_name(self, title: str) -> str:
+        """Safe on any system, and unlike every other where upper and lower case are one."""
+        stem = re.sub(r"[\W_]+", "-", unicodedata.normalize("NFKC", title))
+        stem = stem.encode()[-MAX_NAME_BYTES:].decode(errors="ignore").strip("-")
+        if re.fullmatch(r"|con|prn|aux|nul|(com|lpt)\d", stem.lower()):  # Windows keeps these for devices
+            stem = f"slide-{stem}".strip("-")
+        name, number = stem, 1
+        while name.casefold() in self._file_names:
+            name = f"{stem}-{(number := number + 1)}"
+        self._file_names.add(name.casefold())
+        return name
+
+
+def _short_names(slides: Sequence[Case]) -> list[str]:
+    """Each slide's id; of a path, as few of its last parts as tell it from the others."""
+    paths = [re.split(r"[/\\]", case.id) if case.id.endswith(case.image.name) else [case.id] for case in slides]
+    tails = [["/".join(parts[start:]) for start in reversed(range(len(parts)))] for parts in paths]
+    counts = Counter(tail.casefold() for own in tails for tail in own)
+    return [next((tail for tail in own if counts[tail.casefold()] == 1), own[-1]) for own in tails]

@@ -1,0 +1,50 @@
+"""A slide as a bag of instances: its tiles' features, with their places."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from gleason.slides.grid import TileGrid
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What only a slide's file can tell. Lengths in `_px` are in the slide's own pixels."""
+
+    width_px: int
+    height_px: int
+    mpp: float
+    cell_px: float
+    tile_px: int
+    areas_mm2: Mapping[str, float]  # graded, left out for each cause, and background; as columns
+    left_out: Mapping[str, np.ndarray]  # each cause's share of each cell
+    overview: Sequence[tuple[tuple[int, int, int, int], bytes]]  # JPEGs, with top, bottom, left and right in cells
+    tile_jpeg: Callable[[int, int], bytes]  # of the tile at this row and column
+
+
+@dataclass(frozen=True)
+class Bag:
+    names: tuple[str, ...]
+    values: np.ndarray  # (tiles, features)
+    grid: TileGrid
+    remark: str = ""
+    annotated: np.ndarray | None = None  # the label that annotations give each tile, or ""
+    annotation_remark: str = ""
+    scan: Scan | None = None  # kept only while a slide is graded
+
+    def instances(self, names: Sequence[str], of_case: np.ndarray) -> np.ndarray:
+        """(tiles, names). A feature that tiles lack, such as the patient's age, has its value in `of_case`."""
+        if tuple(names) == self.names:
+            return self.values
+        values, own = np.tile(of_case, (len(self.values), 1)), dict(zip(self.names, self.values.T, strict=True))
+        for column, name in enumerate(names):
+            values[:, column] = own.get(name, of_case[column])
+        return values
+
+    def annotated_part(self) -> Self:
+        assert self.annotated is not None
+        kept = self.annotated != ""
+        grid = TileGrid.of_tiles(self.grid.cell_um, *(each[kept] for each in self.grid.by_tile()))
+        return replace(self, values=self.values[kept], grid=grid, annotated=self.annotated[kept])
