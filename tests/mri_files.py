@@ -1,10 +1,13 @@
 """Small MRI files for tests: NIfTI volumes, DICOM series and RTSTRUCTs."""
 
 import numpy as np
+import pandas as pd
 import SimpleITK as sitk
 from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, RTStructureSetStorage, generate_uid
+
+import gleason
 
 FRAME = "1.2.826.0.1.3680043.8.498.1"
 IDENTITY = {
@@ -70,8 +73,8 @@ def square(left, top, side, z):
     return [(left, top, z), (left + side, top, z), (left + side, top + side, z), (left, top + side, z)]
 
 
-def save_rtstruct(path, structures, frame=FRAME):
-    """`structures` maps a name to its contours, each a list of (x, y, z) in millimetres."""
+def save_rtstruct(path, structures, frame=FRAME, tags=None):
+    """`structures` maps a name to its contours, each a list of (x, y, z) in millimetres. All get the `tags`."""
     dataset = _dataset(RTStructureSetStorage, "RTSTRUCT")
     dataset.StructureSetROISequence, dataset.ROIContourSequence = [], []
     for number, (name, contours) in enumerate(structures.items(), start=1):
@@ -81,7 +84,24 @@ def save_rtstruct(path, structures, frame=FRAME):
         for contour, points in zip(item.ContourSequence, contours, strict=True):
             contour.ContourGeometricType = "CLOSED_PLANAR" if len(points) > 1 else "POINT"
             contour.ContourData = [f"{value:.3f}" for value in np.ravel(points)]
+            contour.update(tags or {})
         dataset.StructureSetROISequence.append(structure)
         dataset.ROIContourSequence.append(item)
     dataset.save_as(path, enforce_file_format=True)
     return path
+
+
+def item(**tags):
+    dataset = Dataset()
+    dataset.update(tags)
+    return dataset
+
+
+def measured(cache=False, placement=None, **columns):
+    """The table of one case, with each region's `mean` and `volume` on the stored values of the last sequence."""
+    recipe = gleason.read_recipe("radiomics-forest").with_input(mask_placement=placement)
+    params = {"featureClass": {"firstorder": ["Mean"], "shape": ["VoxelVolume"]}}
+    cohort = pd.DataFrame([{name: str(cell) for name, cell in columns.items()}])
+    table = gleason.extract(cohort, recipe=recipe, params=params, jobs=1, cache=cache, quiet=True)
+    found = {name: table.filter(like=like) for name, like in {"mean": "_Mean", "volume": "VoxelVolume"}.items()}
+    return table.assign(**{name: each.iloc[:, -1] for name, each in found.items() if each.size})

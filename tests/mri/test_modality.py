@@ -217,7 +217,7 @@ def test_a_mask_that_does_not_belong_to_the_image_fails_with_the_cause(row, reci
 
 
 def test_a_mask_that_reaches_past_the_image_is_noted(row):
-    found = row(mask=as_image(MASK, origin=(16, 0, 0)))
+    found = row(mask=as_image(MASK[:, :, :50], origin=(16, 0, 0)))
     assert found["status"] == "ok"
     assert "past the image's edge" in found["message"]
 

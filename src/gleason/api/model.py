@@ -114,7 +114,8 @@ class Model:
         grader, extractor = self.grader, Extractor(RunOptions(jobs, scheduler, cache, quiet), self.own_groups, treat_as)
         chosen = {"roi": roi, "series": series}
         apart = [[each] for each in given] if len(grader.sources) > 1 and given else [given]
-        cohorts = [with_choices(cohort_of_inputs(each, mask=mask, mpp=mpp), chosen) for each in apart]
+        exams = len({settings.get("sequence") for settings in grader.sources[0].recipe.features.values()}) > 1
+        cohorts = [with_choices(cohort_of_inputs(each, mask=mask, mpp=mpp, exams=exams), chosen) for each in apart]
         parts = grade_in_parts(grader, cohorts, extractor, rules)
         if out is None:
             predictions = gathered(part.as_cohort() for part in parts)

@@ -165,7 +165,8 @@ def grade(
     roi
         The value or name of the region to grade, where the mask has several.
     series
-        Which volume of an exam's DICOM folder, as `gleason check FOLDER` lists them.
+        Which volume of an exam's DICOM folder, as `gleason check FOLDER` lists them; for several sequences,
+        `t2: 4; dwi: 6 b=800`.
     """
     loaded = gleason.load(model)
     table = loaded.grade(*inputs, out=out, roi=roi, series=series, **arguments(images, scoring, running))

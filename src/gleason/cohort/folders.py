@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gleason.cohort.labels import parse_label
 from gleason.core.errors import InputError
-from gleason.core.file_kinds import IMAGE_KINDS, Kind, is_dicom, kind_of
+from gleason.core.file_kinds import IMAGE_KINDS, Kind, is_dicom, is_second_half, kind_of
 
 MASK_NAME = re.compile(r"(.+)[_.-](?:mask|seg|label)", re.IGNORECASE)
 MOST_SEARCHED = 200_000
@@ -22,7 +22,7 @@ def holds_dicom(folder: Path, depth: int = 4) -> bool:
 
 
 def loose_images(folder: Path) -> list[Path]:
-    return [entry for entry in _entries(folder) if kind_of(entry) in IMAGE_KINDS]
+    return [entry for entry in _entries(folder) if kind_of(entry) in IMAGE_KINDS and not is_second_half(entry)]
 
 
 def find_images(folder: Path, above: tuple[Path, ...] = ()) -> list[tuple[Path, Path | None]]:

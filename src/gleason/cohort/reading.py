@@ -133,11 +133,16 @@ def is_manifest(path: Path) -> bool:
     return kind_of(path) in (Kind.TABLE, Kind.WORKBOOK)
 
 
-def cohort_of_inputs(sources: Sequence[Source], *, mask: str | Path | None = None, mpp: float | None = None) -> Cohort:
-    """One cohort of image files, DICOM folders, folders of images, and cohorts."""
+def cohort_of_inputs(
+    sources: Sequence[Source], *, mask: str | Path | None = None, mpp: float | None = None, exams: bool = False
+) -> Cohort:
+    """One cohort of image files, DICOM folders, folders of images, and cohorts.
+
+    With `exams` and a mask, a folder of volumes is one case, whose sequences they are.
+    """
     if not sources:
         raise InputError("there is nothing to grade. Give an image, a folder or a cohort.")
-    first, *_ = cohorts = [load_cohort(_as_source(source, mask), mask=mask, mpp=mpp) for source in sources]
+    first, *_ = cohorts = [load_cohort(_as_source(source, mask, exams), mask=mask, mpp=mpp) for source in sources]
     if len(cohorts) == 1:
         return first
     for cohort in cohorts:
@@ -173,7 +178,7 @@ def cohort_or_images(source: Source, mask: str | Path | None) -> Source | Cohort
     return _as_source(source, mask)
 
 
-def _as_source(source: Source, mask: str | Path | None) -> Source | Cohort:
+def _as_source(source: Source, mask: str | Path | None, exams: bool = False) -> Source | Cohort:
     """A cohort as it is; an image, or a folder of images, as a table."""
     if isinstance(source, pd.DataFrame) or is_manifest(path := _as_path(source)):
         return source
@@ -186,6 +191,8 @@ def _as_source(source: Source, mask: str | Path | None) -> Source | Cohort:
         found = [pair for pair in find_images(path) if not (mask and pair[0].resolve() == Path(mask).resolve())]
         if not found:
             raise InputError(f"{source} holds no images.")
+        if exams and mask:
+            found = [(path, None)]
     frame = pd.DataFrame({"image": [image.as_posix() for image, _ in found]})
     if any(own_mask for _, own_mask in found):
         frame["mask"] = [own_mask.as_posix() if own_mask else "" for _, own_mask in found]

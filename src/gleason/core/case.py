@@ -46,7 +46,7 @@ class FeatureRow:
     status: Status = "ok"
     message: str = ""
     part: Mapping[str, str] = field(default_factory=dict)
-    reason: Reason = Reason.OTHER  # why it is not `ok`
+    reason: Reason = Reason.OTHER  # why it is not `ok`, or has no label
 
 
 @dataclass(frozen=True)

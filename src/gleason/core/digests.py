@@ -22,15 +22,17 @@ def files_of(path: Path) -> list[Path]:
         return sorted(file for file in found if not file.name.startswith(".") and file.is_file())
     if not path.is_file():
         raise FileNotFoundError(path)
-    return [path, *(file for companion in _companions(path) if companion.exists() for file in files_of(companion))]
+    companions = [files_of(each) if each.is_dir() else [each] for each in _companions(path) if each.exists()]
+    return [path, *(file for files in companions for file in files)]
 
 
 def _companions(path: Path) -> list[Path]:
     suffix = path.suffix.lower()
     if suffix == ".mrxs":
         return [path.with_suffix("")]
-    if suffix == ".hdr":
-        return [path.with_suffix(".img"), path.with_suffix(".img.gz")]
+    if pair := re.fullmatch(r"(.*)\.(hdr|img)(\.gz)?", path.name, re.IGNORECASE):
+        ends = (".hdr", ".HDR", ".hdr.gz", ".img", ".IMG", ".img.gz", ".mat")
+        return [path.with_name(pair[1] + end) for end in ends if pair[1] + end != path.name]
     if suffix not in (".mhd", ".nhdr", ".vms", ".vmu"):
         return []
     with path.open("rb") as file:

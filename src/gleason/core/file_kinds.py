@@ -25,7 +25,7 @@ SUFFIXES = {
     Kind.PICTURE: (".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".webp", ".jp2", ".gif", ".ppm",
                    ".heic", ".avif"),
     Kind.SLIDE: (".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".czi", ".qptiff", ".btf"),
-    Kind.VOLUME: (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd", ".hdr"),
+    Kind.VOLUME: (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd", ".hdr", ".hdr.gz", ".img", ".img.gz"),
     Kind.DICOM: (".dcm", ".ima", ".dicom"),
 }  # fmt: skip
 IMAGE_KINDS = (Kind.PICTURE, Kind.SLIDE, Kind.VOLUME)  # of which each file is one image
@@ -43,6 +43,11 @@ def kind_of(path: Path) -> Kind:
         with suppress(OSError), path.open("rb") as file:
             return Kind.DICOM if _DICOM_START.match(file.read(132)) else Kind.OTHER
     return Kind.OTHER
+
+
+def is_second_half(path: Path) -> bool:
+    """Whether a file holds the voxels of a NIfTI or Analyze pair, for which its header stands in a folder."""
+    return path.name.lower().endswith((".img", ".img.gz"))
 
 
 def is_dicom(path: Path) -> bool:

@@ -15,6 +15,8 @@ class Reason(StrEnum):
     MISSING_FILE = auto()
     NO_SCALE = auto()
     CRASH = auto()
+    # A row is measured, but its case's label is not its own.
+    NOT_A_LESION = auto()
     # A cohort is not sound.
     BAD_CELL = auto()
     NO_PATIENT = auto()

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from gleason.core.case import Case, FeatureRow
-from gleason.core.digests import content_digest, last_change, make_key
+from gleason.core.digests import content_digest, files_of, last_change, make_key
 from gleason.core.errors import InputError
-from gleason.core.file_kinds import is_dicom
+from gleason.core.file_kinds import SUFFIXES, Kind, is_dicom
 from gleason.core.reasons import Reason
 from gleason.features.modality import Modality, failure_row
 from gleason.run.cache import Cache, code_version
@@ -38,8 +38,10 @@ def case_key(case: Case, modality: Modality) -> str:
     """Changes with anything that can change the case's features. Raises `OSError` if a file cannot be read."""
     recipe = modality.recipe
     files = [(path.suffix.lower(), content_digest(path), _dicom_neighbours(path)) for path in case.paths]
+    names = [file.name.lower() for path in case.images.values() for file in files_of(path)]
+    volumes = [name for name in names if name.endswith(SUFFIXES[Kind.VOLUME])]  # their names tell their sequences
     settings = recipe.model_dump(mode="json", include={"modality", "input", "features"})
-    where = [list(case.images), dict(case.series), case.roi, case.mpp]
+    where = [list(case.images), dict(case.series), volumes, case.roi, case.mpp]
     return make_key(code_version(recipe.modality), settings, files, where)
 
 

@@ -76,6 +76,9 @@ def _table(
 
     kept = cohort.rows.drop(columns=[*feature_columns(cohort.rows.columns), "status", "message"], errors="ignore")
     texts = {column: kept[column].to_numpy(object)[owners].tolist() for column in kept.columns}
+    for column in {"label", cohort.given_label} & set(texts):
+        labels = zip(rows, texts[column], strict=True)
+        texts[column] = ["" if row.reason is Reason.NOT_A_LESION else label for row, label in labels]
     parts = tuple(dict.fromkeys(column for row in rows for column in row.part))
     for column in parts:
         given = texts.get(column, [""] * len(rows))

@@ -15,11 +15,10 @@ def cautions_of(dataset: Dataset, patients_from_pattern: bool) -> Iterator[str]:
     """The same for tiles, lesions and slides."""
     rows, usable = dataset.table.rows, dataset.usable
     yield from giveaways(usable, dataset.sources[0].named)
-    if "roi" in dataset.table.parts:  # a mask often outlines the gland beside the lesion
+    if "roi" in dataset.table.parts:
         yield (
-            f"Some masks hold several regions ({', '.join(rows['roi'][rows['roi'] != ''].unique()[:5])}), and each was "
-            "taken for a lesion with its case's label. If one is the gland or a zone, name the lesion in the column "
-            "`roi`."
+            f"Some masks hold several regions ({', '.join(rows['roi'][rows['roi'] != ''].unique()[:5])}). Each lesion "
+            "has its case's label, and any gland or zone is left out. To label each, give it a row with a `roi`."
         )
     leak = site_leak(usable["label"], usable["site"], resampling_units(usable)) if "site" in usable else None
     if leak and leak.gives_label_away:

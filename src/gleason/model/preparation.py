@@ -141,7 +141,7 @@ class Study:
             if not rows["label"].iloc[at] and bag.annotated is not None:
                 rows.loc[rows.index[at], table.given_label] = score = annotated_score(bag.annotated)
                 rows.loc[rows.index[at], "label"] = for_task(score, self.task)
-        return table.with_rows(rows)
+        return _without_organs(table.with_rows(rows))
 
     def _fused(self, cohorts: list[Cohort], tests: list[Cohort]) -> tuple[list[Dataset], list[FeatureTable]]:
         given = listed(self.recipe) or [self._default_recipe(each) for each in cohorts]
@@ -163,11 +163,11 @@ class Study:
             ((source, table),) = self.extractor.to_learn_from(cohort, [recipe], columns)
             earlier = sum(each.recipe.modality == recipe.modality for each in sources)
             sources.append(source.model_copy(update={"name": f"{source.name}{earlier + 1 if earlier else ''}"}))
-            tables.append(table)
+            tables.append(_without_organs(table))
         fused = fuse(tables, sources)
         require_splittable(fused, self.split)
         held = [joined(self.extractor.to_grade(test, source)) for test, source in zip(tests, sources, strict=False)]
-        return [Dataset(fused, tuple(sources))], [fuse(held, sources)] if tests else []
+        return [Dataset(fused, tuple(sources))], [fuse(list(map(_without_organs, held)), sources)] if tests else []
 
     def _shared_out(self, cohorts: list[Cohort], recipes: list[Recipe]) -> list[list[str]]:
         """Each cohort's named columns. One that stands in several, such as `age`, counts once; in a table if it can."""
@@ -192,6 +192,11 @@ class Study:
                 raise InputError(f"--features: '{giveaway}' is the label, so it cannot be learnt from.")
             return [name for name in match_columns(cohort, patterns) if name != giveaway]
         return patterns
+
+
+def _without_organs(table: FeatureTable) -> FeatureTable:
+    """Extraction leaves a region without a label if it is no lesion."""
+    return table.with_rows(table.rows[table.rows["label"] != ""]) if "roi" in table.parts else table
 
 
 def _named_class(name: str) -> str:

@@ -1,13 +1,16 @@
 """The features of one lesion, from whatever the user holds."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from gleason.core.errors import InputError
 from gleason.mri.features.engine import features_within
 from gleason.mri.features.params import ParamsLike, read_params
+from gleason.mri.features.settings import Setting
 from gleason.mri.geometry.alignment import Outline, outline_of
+from gleason.mri.geometry.placement import placed
 from gleason.mri.geometry.volume import Volume
 from gleason.mri.io.volume_files import read_volume
 
@@ -15,6 +18,8 @@ if TYPE_CHECKING:
     import SimpleITK as sitk
 
 Source: TypeAlias = "str | os.PathLike[str] | sitk.Image | Volume"
+
+_PLACEMENT_REMEDY = "For the first, set `correctMask: true`; for the second, mend it with SimpleITK's CopyInformation."
 
 
 def radiomics(
@@ -31,7 +36,7 @@ def radiomics(
     image, mask = (Path(each).expanduser() if isinstance(each, str | os.PathLike) else each for each in (image, mask))
     volume = _volume(image, "the image")
     params = params.in_plane if volume.planar else params
-    outline = _outline(mask, volume, params.setting.label if label is None else label)
+    outline = _outline(mask, volume, params.setting, label)
     return dict(zip(params.names, features_within(volume, outline, params).tolist(), strict=True))
 
 
@@ -51,20 +56,33 @@ def _volume(source: Source, name: str) -> Volume:
     return read_image(Path(source))
 
 
-def _outline(mask: Source, image: Volume, label: float | str | None) -> Outline:
+def _outline(mask: Source, image: Volume, setting: Setting, label: float | str | None) -> Outline:
+    """With no row to carry them, remarks on how the files were read are warnings."""
+    outline, is_raster = _drawn(mask, image, setting.label if label is None else label)
+    if is_raster:
+        asked = "correctMask" in setting.model_fields_set and setting.correctMask
+        outline = placed(outline, image, "position" if asked else None, _PLACEMENT_REMEDY)
+    for volume in (image, outline.grid):
+        for remark in volume.remarks:
+            warnings.warn(f"{volume.name} {remark}.", stacklevel=4)
+    return outline
+
+
+def _drawn(mask: Source, image: Volume, label: float | str | None) -> tuple[Outline, bool]:
+    """The region on its mask's grid, and whether the mask is a label image."""
     if isinstance(mask, str | os.PathLike) and (isinstance(label, str) or not _is_plain(mask)):
         from gleason.mri.io.masks import pick, read_regions
         from gleason.mri.io.region import refuse_other_frame
 
-        regions = read_regions(Path(mask), image)
+        regions = read_regions(Path(mask), image, named=label is not None)
         region = (
             regions[0] if label is None and len(regions) == 1 else pick(regions, str(1 if label is None else label))
         )
         refuse_other_frame(region.source, region.frame_of_reference, image)
-        return region.draw(image) or region.on(image)  # `on` explains an empty one
+        return region.draw(image) or region.on(image), region.is_raster  # `on` explains an empty one
     if isinstance(label, str):
         raise InputError(f"the mask is an image in memory, whose regions have no names. Give a number for '{label}'.")
-    return outline_of(_volume(mask, "the mask"), image, label)
+    return outline_of(_volume(mask, "the mask"), image, label), True
 
 
 def _is_plain(path: str | os.PathLike[str]) -> bool:

@@ -3,20 +3,27 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from gleason.core.case import Case
 from gleason.core.errors import InputError
 from gleason.mri import normalisation
+from gleason.mri.anatomy import why_no_lesion
 from gleason.mri.bias_field import without_bias
 from gleason.mri.geometry.alignment import Outline, align, indices_on, outline_on, reaches_outside, refuse_unplaced
+from gleason.mri.geometry.placement import Placement, placed
 from gleason.mri.geometry.volume import Volume
-from gleason.mri.io.dicom.series import frame_of_reference, read_image
+from gleason.mri.io.contrast import Contrast, contrast_named
+from gleason.mri.io.dicom.series import DicomVolume, frame_of_reference, read_image
 from gleason.mri.io.dicom.stacks import Choice
+from gleason.mri.io.finding import Exam
 from gleason.mri.io.masks import MAX_REGIONS, pick, read_regions, roi_of
 from gleason.mri.io.region import Region, refuse_other_frame
 from gleason.mri.sequence import SequenceGroup, group_name
+
+_PLACEMENT_REMEDY = "Mend the header, or say which under the recipe's `input`: `mask_placement: position` or `index`."
 
 
 @dataclass
@@ -24,7 +31,9 @@ class Lesions:
     case: Case
     groups: Collection[SequenceGroup]
     check_frames: bool = True
+    mask_placement: Placement | None = None
     _images: dict[tuple[str, str, bool], Volume] = field(default_factory=dict)
+    _outlines: dict[tuple[Region, Volume], Outline] = field(default_factory=dict)
 
     @property
     def first(self) -> SequenceGroup:
@@ -33,13 +42,43 @@ class Lesions:
 
     def image(self, group: SequenceGroup, corrected: bool = False) -> Volume:
         """The group's sequence as it is stored; or `corrected` for bias, if the group asks for that."""
-        sequence = self._sequence(group)
-        choice = str(Choice.parse(self.case.series.get(sequence, "")).over(Choice.parse(group.series)))
-        key = sequence, choice, corrected and group.n4 and not group.is_adc
-        if key not in self._images:
-            path = self.case.images[sequence]
-            self._images[key] = without_bias(self.image(group)) if key[2] else read_image(path, choice)
-        return self._images[key]
+        sequence = (group.sequence or "") if self._exam else self._sequence(group)
+        choice = Choice.parse(self._series(sequence)).over(Choice.parse(group.series))
+        key = sequence, str(choice), corrected and group.n4 and not group.is_adc
+        if key in self._images:
+            return self._images[key]
+        if key[2]:
+            image = without_bias(self.image(group))
+        elif self._exam:
+            image = self._exam.find(sequence, group.is_adc, choice)
+        else:
+            image = read_image(self.case.images[sequence], str(choice))
+        return self._images.setdefault(key, image)
+
+    @cached_property
+    def _exam(self) -> Exam | None:
+        """The folder in which the groups' sequences have to be found, if the case names none of them."""
+        sequences = {group.sequence for group in self.groups}
+        if list(self.case.images) != [""] or not all(sequences) or not self.case.image.is_dir():
+            return None
+        exam = Exam.at(self.case.image, self.case.mask)
+        is_settled = len(exam.stacks) == 1 or any(group.series for group in self.groups)
+        return None if len(sequences) == 1 and exam.stacks and (is_settled or self._series("")) else exam
+
+    def _series(self, sequence: str) -> str:
+        """The case's choice of a volume. One for a whole exam is given by sequence, as `t2: 4; dwi: 6 b=800`."""
+        if sequence and sequence in self.case.series:
+            return self.case.series[sequence]
+        given, names = self.case.series.get("", ""), {group.sequence for group in self.groups}
+        parts = [[side.strip() for side in part.partition(":")[::2]] for part in given.split(";") if part.strip()]
+        if parts and all(name.lower() in names and choice for name, choice in parts):
+            return next((choice for name, choice in parts if name.lower() == sequence), "")
+        if given and sequence and sequence not in self.case.images:
+            raise InputError(
+                f"the series '{given}' does not say for which sequence it is. Write it as '{sequence}: CHOICE', "
+                f"with `;` between those of {', '.join(sorted(map(str, names)))}."
+            )
+        return "" if sequence else given
 
     def _sequence(self, group: SequenceGroup) -> str:
         wanted, given = group.sequence or "", list(self.case.images)
@@ -52,14 +91,16 @@ class Lesions:
         needed = ", ".join(dict.fromkeys(group_name("image", each.sequence or "") for each in self.groups))
         found = f", only {', '.join(group_name('image', each) for each in given)}" if given else ""
         raise InputError(
-            f"there is no {group_name('image', wanted)}{found}. Give a manifest with a path under {needed}."
+            f"there is no {group_name('image', wanted)}{found}. "
+            f"Give the exam's folder, or a manifest with a path under {needed}."
         )
 
     @cached_property
     def regions(self) -> list[Region]:
         if self.case.mask is None:
             raise InputError("the lesion has no mask. Name its file in the column `mask`, or with --mask.")
-        return read_regions(self.case.mask, self.image(self.first))
+        named = bool(self.case.roi or self.first.params.setting.label)
+        return read_regions(self.case.mask, self.image(self.first), named)
 
     def chosen(self, roi: str | None = None) -> list[tuple[Region, dict[str, str]]]:
         """The region that is named, or else all but the references; each with the `part` that tells it apart."""
@@ -78,14 +119,55 @@ class Lesions:
             raise InputError(f"{self.case.mask} holds the reference region and no lesion.")
         return [(region, {"roi": roi_of(region, self.regions)} if len(lesions) > 1 else {}) for region in lesions]
 
+    @cached_property
+    def not_lesions(self) -> dict[str, str]:
+        """By `roi`, why a region that nobody named gets no label: a mask often outlines the gland beside the lesion."""
+        if len(chosen := self.chosen()) == 1:
+            return {}
+        outlines: list[Outline | None] = []
+        for region, _ in chosen:
+            try:
+                outlines.append(transferred(self.drawn(region, self.first), self.image(self.first)))
+            except InputError:  # its own row fails with this
+                outlines.append(None)
+        causes = why_no_lesion(outlines, [region.name for region, _ in chosen])
+        return {part["roi"]: cause for (_, part), cause in zip(chosen, causes, strict=True) if cause}
+
+    def remarks(self, region: Region, group: SequenceGroup) -> list[str]:
+        """On how the group's image and the mask were read."""
+        image, column = self.image(group), f"`{group_name('image', group.sequence or '')}`"
+        remarks = [f"{column} {remark}." for remark in image.remarks]
+        remarks += [f"The mask {remark}." for remark in self.drawn(region, group).grid.remarks]
+        is_dicom = isinstance(image, DicomVolume)
+        found = image.contrast if isinstance(image, DicomVolume) else contrast_named(Path(image.name).name)
+        subject = f"The series under {column} is" if is_dicom else f"By its name, the file under {column} is"
+        wanted = Contrast.ADC if group.is_adc else contrast_named(group.sequence or "")
+        if found is Contrast.ADC and group.harmonise and not group.is_adc:
+            remarks.append(f"{subject} an ADC map, which keeps its units under `image_adc`.")
+        elif found is not wanted and not {found, wanted} & {None, Contrast.OTHER}:
+            remarks.append(f"{subject} {found}.")
+        return remarks
+
     def drawn(self, region: Region, group: SequenceGroup) -> Outline:
         """The region on its mask's own grid."""
         image = self.image(group)
+        if (region, image) not in self._outlines:
+            self._outlines[region, image] = self._draw(region, image)
+        return self._outlines[region, image]
+
+    def _draw(self, region: Region, image: Volume) -> Outline:
         if self.check_frames:
             first = self.image(self.first)
             refuse_other_frame(region.source, region.frame_of_reference, image)
             refuse_other_frame(first.name, frame_of_reference(first), image)
-        return region.draw(image) or region.on(image, check_frame=False)  # `on` explains an empty one
+        # A grid that one of the images shares needs no other warrant, and contours are whole only on their own.
+        images = [image, *map(self.image, self.groups)]
+        home = next(filter(region.was_drawn_on, images), None)
+        outline = region.draw(home or image) or region.on(image, check_frame=False)  # `on` explains an empty one
+        if region.is_raster and home is None:
+            twin = next((each for each in images[1:] if each.array.shape == outline.grid.array.shape), image)
+            return placed(outline, twin, self.mask_placement, _PLACEMENT_REMEDY)
+        return outline
 
     def normalised(self, group: SequenceGroup, outline: Outline) -> tuple[Volume, Outline]:
         """The lesion's surroundings on the common scale, and the lesion in them."""

@@ -9,14 +9,15 @@ import numpy as np
 from gleason.core.case import Case, FeatureRow, Picture
 from gleason.core.errors import InputError
 from gleason.core.features import feature_column
+from gleason.core.reasons import Reason
 from gleason.core.settings import Settings, spelt_out
 from gleason.features.modality import CustomGroups, Modality, TreatAs, custom_features, failure_row
 from gleason.features.recipe import Recipe
 from gleason.learn.selection.stability import PERTURBATION
 from gleason.mri.features.params import read_params
 from gleason.mri.geometry.alignment import Outline, reaches_outside
+from gleason.mri.geometry.placement import Placement
 from gleason.mri.geometry.volume import Volume
-from gleason.mri.io.dicom.series import DicomVolume
 from gleason.mri.io.region import Region
 from gleason.mri.lesions import Lesions, slices_of, transferred
 from gleason.mri.perturbation import perturbation_rms
@@ -33,6 +34,7 @@ class MriInput(Settings):
 
     rows: Literal["lesion", "slice"] = "lesion"
     check_frames: bool = True
+    mask_placement: Placement | None = None
     wobble: bool = False  # set when the recipe selects `stable`
 
 
@@ -115,7 +117,7 @@ class MriModality(Modality):
 
     def _lesions(self, case: Case) -> Lesions:
         groups = list(self.groups.values()) or [SequenceGroup(sequence=sequence) for sequence in case.images]
-        return Lesions(case, groups, self.input.check_frames)
+        return Lesions(case, groups, self.input.check_frames, self.input.mask_placement)
 
     def _rows(self, lesions: Lesions) -> Iterator[FeatureRow]:
         for region, part in lesions.chosen():
@@ -141,10 +143,7 @@ class MriModality(Modality):
         for group in self.groups.values():
             image, drawn = lesions.image(group, corrected=True), one_slice or lesions.drawn(region, group)
             outline = transferred(drawn, image)
-            remarks += _remarks(group, drawn, outline)
-            if isinstance(image, DicomVolume) and image.is_adc and group.harmonise and not group.is_adc:
-                column = group_name("image", group.sequence or "")
-                remarks.append(f"The series under `{column}` is an ADC map, which keeps its units under `image_adc`.")
+            remarks += lesions.remarks(region, group) + _remarks(group, drawn, outline)
             cause = _why_undefined(outline)
             if group.harmonise:
                 image, outline = lesions.normalised(group, outline)
@@ -159,7 +158,11 @@ class MriModality(Modality):
                 perturbations.append(perturbation_rms(measure, outline, measure(outline)))
         custom = self._custom_features(lesions, region, one_slice)
         joined = np.concatenate([*values, *perturbations, list(custom.values())], dtype=float)
-        return FeatureRow((*self.names, *custom), joined, message=" ".join(dict.fromkeys(remarks)), part=part)
+        reason = Reason.OTHER
+        if why := lesions.not_lesions.get(part.get("roi", "")):
+            remarks.append(f"The region {why}, so it is taken for no lesion, and has no label unless `roi` names it.")
+            reason = Reason.NOT_A_LESION
+        return FeatureRow((*self.names, *custom), joined, "ok", " ".join(dict.fromkeys(remarks)), part, reason)
 
     def _custom_features(self, lesions: Lesions, region: Region, one_slice: Outline | None) -> dict[str, float]:
         features: dict[str, float] = {}

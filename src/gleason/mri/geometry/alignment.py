@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 
 from gleason.core.errors import InputError
+from gleason.mri.geometry.labels import labelled
 from gleason.mri.geometry.volume import Box, Volume, nonzero_box, shifted
 
 MIN_SHARE_INSIDE = 0.5
 _SAME_VOXEL = 0.05  # grids that differ by less than this share of a voxel are one grid
-_MOST_LABELS = 32  # with more distinct values than this, a mask may be an image
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,11 @@ class Outline:
         tight = nonzero_box(inside)
         return None if tight is None else cls(grid, shifted(tight, box), np.ascontiguousarray(inside[tight]))
 
+    @classmethod
+    def of_all(cls, mask: Volume) -> Self | None:
+        """The true voxels of a mask; None if it has none."""
+        return cls.around(mask, tuple(slice(0, size) for size in mask.array.shape), mask.array)
+
     def as_mask(self) -> Volume:
         whole = np.zeros(self.grid.array.shape, bool)
         whole[self.box] = self.inside
@@ -37,40 +42,17 @@ class Outline:
 
 def outline_of(mask: Volume, image: Volume, label: float | None = None) -> Outline:
     """The region with this label. Without one it is the mask's only region, whatever its value, or else label 1."""
-    box = nonzero_box(mask.array)
-    values = mask.array[box] if box else np.zeros(0)
-    marked = np.abs(values) > 0 if values.dtype.kind == "f" else values != 0  # NaN is background
-    found = values[marked]
-    if box is None or not len(found):
+    box, values, labels = labelled(mask, image, named=label is not None)
+    if not len(labels):
         raise InputError(f"{mask.name} is empty: every voxel is 0. Was the outline saved?")
-    sole = found.min() == found.max()
-    if sole and label in (None, found[0]) and values.dtype.kind != "f":
-        return Outline(mask, box, np.ascontiguousarray(marked))
-    labels = found[:1] if sole else np.unique(found)
-    refuse_swapped(image, mask, labels)
+    if len(labels) == 1 and label in (None, labels[0]) and values.dtype.kind != "f" and values.min() >= 0:
+        return Outline(mask, box, values != 0)
     if label is None:
-        label = labels[0] if sole else 1
+        label = labels[0] if len(labels) == 1 else 1
     if (outline := Outline.around(mask, box, np.isclose(values, label, rtol=1e-6, atol=0))) is None:
         listed = ", ".join(f"{value:g}" for value in labels[:20]) + (", ..." if len(labels) > 20 else "")
         raise InputError(f"{mask.name} has no label {label:g}. Its labels are {listed}: name one of them.")
     return outline
-
-
-def refuse_swapped(image: Volume, mask: Volume, labels: np.ndarray) -> None:
-    """Refuse a mask whose distinct values, `labels`, are those of an image or a probability map."""
-    fractional = len(labels) > 1 and not np.allclose(labels, np.round(labels), rtol=1e-6, atol=0)
-    if len(labels) <= _MOST_LABELS and not fractional:
-        return
-    if (shades := len(np.unique(image.array))) <= min(_MOST_LABELS, len(labels)):
-        raise InputError(
-            f"{mask.name} has {len(labels):,} distinct values and {image.name} only {shades}. "
-            "Are image and mask swapped?"
-        )
-    if fractional:
-        raise InputError(
-            f"{mask.name} has {len(labels):,} distinct values, some fractional, so it is no label map. "
-            "Threshold it, or resample it by nearest neighbour."
-        )
 
 
 def align(outline: Outline, image: Volume) -> Outline:
@@ -82,7 +64,8 @@ def align(outline: Outline, image: Volume) -> Outline:
         return replace(outline, grid=image)
     refuse_unplaced(grid, image)
     if reaches_outside(outline, image):
-        _refuse_outside(outline, image)
+        if where := outside_by(outline, image):
+            raise InputError(f"{grid.name}: {where} ({image.name}). Was it drawn on another series?")
         return resample_outline(outline, image)
     edges = _edges(outline.box)
     moved_by = corners_on(image, grid, edges) - list(product(*edges))
@@ -143,15 +126,14 @@ def refuse_unplaced(mask: Volume, image: Volume) -> None:
             )
 
 
-def _refuse_outside(outline: Outline, image: Volume) -> None:
+def outside_by(outline: Outline, image: Volume) -> str:
+    """How far the outline lies outside the image, in words; "" if most of it lies within."""
     indices = indices_on(
         image, outline.grid, np.argwhere(outline.inside) + np.array([side.start for side in outline.box])
     )
     distance_mm = np.linalg.norm(_beyond(indices, image) * image.spacing[::-1], axis=1)
-    if (share := np.mean(distance_mm == 0)) < MIN_SHARE_INSIDE:
-        where = (
-            f"{1 - share:.0%} of the mask lies outside the image, by up to {distance_mm.max():.3g} mm"
-            if share
-            else f"the mask lies {distance_mm.min():.0f} mm outside the image"
-        )
-        raise InputError(f"{outline.grid.name}: {where} ({image.name}). Was it drawn on another series?")
+    if (share := np.mean(distance_mm == 0)) >= MIN_SHARE_INSIDE:
+        return ""
+    if share:
+        return f"{1 - share:.0%} of the mask lies outside the image, by up to {distance_mm.max():.3g} mm"
+    return f"the mask lies {distance_mm.min():.0f} mm outside the image"

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import SimpleITK as sitk
 
 MAX_VOXELS = 2**29  # 512 × 512 × 2048
+MOST_COMPRESSED = 1100  # deflate cannot do better than 1,032 to 1
 
 Box = tuple[slice, ...]  # into `Volume.array`, with explicit starts and stops
 
@@ -26,6 +27,8 @@ class Volume:
     direction: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)  # row by row; a column is an axis
     name: str = "the volume"  # what messages call it
     planar: bool = False  # a 2D image, held as one slice whose thickness means nothing
+    remarks: tuple[str, ...] = ()  # on how its file was read; each follows a subject such as "The mask"
+    qform: np.ndarray | None = None  # the `affine` of a NIfTI qform that was passed over for another sform
 
     @classmethod
     def from_sitk(cls, image: "sitk.Image", name: str = "the image") -> Self:
@@ -123,6 +126,12 @@ def check_layout(size: tuple[int, ...], channels: int, name: str) -> None:
         raise InputError(f"{name} is {len(size)}D ({extent}). Save the one 3D volume that you want as its own file.")
     if math.prod(size) > MAX_VOXELS:
         raise InputError(f"{name} has {extent} voxels, above the limit of {MAX_VOXELS:,}. Crop it around the lesion.")
+
+
+def step_along(normal: np.ndarray, image: Volume) -> tuple[float, bool]:
+    """The image's spacing on its axis nearest to `normal`, and whether the two are parallel."""
+    cosines = np.abs(normal @ np.reshape(image.direction, (3, 3)))
+    return image.spacing[int(cosines.argmax())], bool(cosines.max() >= 0.9999)
 
 
 def nonzero_box(array: np.ndarray) -> Box | None:

@@ -6,12 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from gleason.core.errors import InputError
-from gleason.core.file_kinds import Kind, kind_of
 from gleason.mri.io.dicom.headers import MASK_MODALITIES, files_under, read_headers, shown
 from gleason.mri.io.dicom.series import stacks_at
 from gleason.mri.io.dicom.stacks import Stack, choice_of, stacks_in
 from gleason.mri.io.masks import MAX_REGIONS, read_regions, roi_of
-from gleason.mri.io.volume_files import read_volume
+from gleason.mri.io.volume_files import read_volume, volume_files
 
 COLUMNS = ("kind", "path", "choose", "description", "size", "spacing_mm", "problem")
 
@@ -32,7 +31,7 @@ def list_exam(folder: str | os.PathLike[str]) -> pd.DataFrame:
         stacks, _ = stacks_at(folder, choosing=True)
     rows = [_series_row(stack, stacks) for stack in stacks]
     masks = [header.path for header in headers if header.modality in MASK_MODALITIES]
-    for path in masks + [path for path in paths if kind_of(path) is Kind.VOLUME]:
+    for path in masks + volume_files(paths):
         try:
             rows += _file_rows(path)
         except InputError as error:

@@ -1,40 +1,43 @@
 """The regions in a mask of any format, and picking among them by label or name."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import SimpleITK as sitk
 
 from gleason.core.errors import InputError
 from gleason.core.file_kinds import Kind, kind_of
-from gleason.mri.geometry.alignment import Outline, refuse_swapped
-from gleason.mri.geometry.volume import Volume, check_layout, nonzero_box
+from gleason.mri.geometry.alignment import Outline
+from gleason.mri.geometry.labels import labelled
+from gleason.mri.geometry.placement import same_grid
+from gleason.mri.geometry.volume import Volume, check_layout
 from gleason.mri.io.dicom.headers import MASK_MODALITIES, files_under, read_header, read_headers, shown
-from gleason.mri.io.dicom.masks import rtstruct_regions, seg_regions
+from gleason.mri.io.dicom.rtstruct import rtstruct_regions
+from gleason.mri.io.dicom.seg import seg_regions
 from gleason.mri.io.dicom.series import frame_of_reference, read_dicom
+from gleason.mri.io.nifti import itk_header
 from gleason.mri.io.region import Region
-from gleason.mri.io.volume_files import read_volume
+from gleason.mri.io.volume_files import in_millimetres, itk_image, read_volume
 
 MAX_REGIONS = 100  # a label image with more values is an image, unless `roi` names one of them
 _MOST_LISTED = 20
 
 
-def read_regions(path: Path, image: Volume | None = None) -> list[Region]:
+def read_regions(path: Path, image: Volume | None = None, named: bool = False) -> list[Region]:
     """The regions of a label image, 3D Slicer segmentation, DICOM SEG or RTSTRUCT, or of a folder with one such.
 
-    `image`, where given, shows whether the two were swapped.
+    `image`, where given, shows whether the two were swapped. `named` is whether the user asks for one region.
     """
-    if not (regions := _regions(path, image)):
+    if not (regions := _regions(path, image, named)):
         raise InputError(f"{path} is empty: it marks no voxel. Was the outline saved?")
     return regions
 
 
 def labels_in(path: Path) -> list[str]:
     """The labels that a mask holds, as `roi` takes them; none if it is empty. Raises InputError if it is unreadable."""
-    return [f"{region.label:g}" for region in _regions(path, None)]
+    return [f"{region.label:g}" for region in _regions(path, None, False)]
 
 
 def pick(regions: Sequence[Region], roi: str, why: str = "") -> Region:
@@ -68,39 +71,34 @@ def _plain(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def _regions(path: Path, image: Volume | None) -> list[Region]:
+def _regions(path: Path, image: Volume | None, named: bool) -> list[Region]:
     if kind_of(path) in (Kind.DICOM, Kind.FOLDER):
-        return _dicom_regions(path, image)
+        return _dicom_regions(path, image, named)
     segments = _slicer_regions(path)
-    return _label_regions(read_volume(path), image) if segments is None else segments
+    return _label_regions(read_volume(path), image, named) if segments is None else segments
 
 
-def _label_regions(mask: Volume, image: Volume | None) -> list[Region]:
-    if (box := nonzero_box(mask.array)) is None:
-        return []
-    values = mask.array[box]
-    marked = values[np.abs(values) > 0] if values.dtype.kind == "f" else values[values != 0]  # NaN is background
-    labels = marked[:1] if len(marked) and marked.min() == marked.max() else np.unique(marked)
-    if image is not None:
-        refuse_swapped(image, mask, labels)
-    if 1 < len(labels) <= MAX_REGIONS and labels[0] < 0 and 2 * np.sum(values == labels[0]) > mask.array.size:
-        labels = labels[1:]  # some viewers fill the background with -1 or -1000
+def _label_regions(mask: Volume, image: Volume | None, named: bool) -> list[Region]:
+    box, values, labels = labelled(mask, image, named)
 
     def draw(label: float, _image: Volume) -> Outline | None:
         return Outline.around(mask, box, values == label)
 
-    frame = frame_of_reference(mask)
-    return [Region(mask.name, float(label), partial(draw, label), frame_of_reference=frame) for label in labels]
+    return [_raster(mask, float(label), partial(draw, label)) for label in labels]
 
 
-def _dicom_regions(path: Path, image: Volume | None) -> list[Region]:
+def _raster(grid: Volume, label: float, draw: Callable[[Volume], Outline | None], name: str = "") -> Region:
+    return Region(grid.name, label, draw, name, (), frame_of_reference(grid), partial(same_grid, grid), is_raster=True)
+
+
+def _dicom_regions(path: Path, image: Volume | None, named: bool) -> list[Region]:
     headers = read_headers(files_under(path))[0] if path.is_dir() else [read_header(path)]
     masks = [header for header in headers if header.modality in MASK_MODALITIES]
     if len(masks) > 1:
         names = ", ".join(shown(header.path, path) for header in masks[:_MOST_LISTED])
         raise InputError(f"{path} holds {len(masks)} segmentations ({names}). Name one of these files as the mask.")
     if not masks:
-        return _label_regions(read_dicom(path), image)
+        return _label_regions(read_dicom(path), image, named)
     return seg_regions(masks[0]) if masks[0].modality == "SEG" else rtstruct_regions(masks[0].path)
 
 
@@ -108,19 +106,17 @@ def _slicer_regions(path: Path) -> list[Region] | None:
     """None unless the file is a 3D Slicer segmentation. Segments that overlap lie in layers, and reuse label values."""
     if path.suffix.lower() not in (".nrrd", ".nhdr"):
         return None
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
     try:
-        reader.ReadImageInformation()
+        reader = itk_header(path)
         if not reader.HasMetaDataKey("Segment0_ID") and not reader.HasMetaDataKey("Segment0_Name"):
             return None
         check_layout((math.prod(reader.GetSize()) * reader.GetNumberOfComponents(),), 1, str(path))
-        stored = reader.Execute()
+        stored = itk_image(reader, path)
     except RuntimeError:
         return None  # `read_volume` says what is wrong with it
     fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
     layers = sitk.GetArrayFromImage(stored).reshape(*stored.GetSize()[::-1], -1)
-    grid = Volume.placed_as(layers[..., 0], stored, str(path))
+    grid = in_millimetres(Volume.placed_as(layers[..., 0], stored, str(path)), path)
 
     segments: list[tuple[int, int, str]] = []
     while any(f"Segment{len(segments)}_{key}" in fields for key in ("ID", "Name")):
@@ -139,5 +135,5 @@ def _slicer_regions(path: Path) -> list[Region] | None:
     whole = tuple(slice(0, size) for size in grid.array.shape)
     for place, (layer_index, value, name) in enumerate(segments, start=1):
         if outline := Outline.around(grid, whole, (layers[..., layer_index] == value).reshape(grid.array.shape)):
-            regions.append(Region(str(path), value if distinct else place, partial(draw, outline), name))
+            regions.append(_raster(grid, value if distinct else place, partial(draw, outline), name))
     return regions

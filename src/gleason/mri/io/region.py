@@ -19,6 +19,8 @@ class Region:
     name: str = ""  # free of the patient's identity
     aliases: tuple[str, ...] = ()  # other names that pick it, never shown
     frame_of_reference: str = ""
+    was_drawn_on: Callable[[Volume], bool] = lambda _image: False  # as far as its geometry shows
+    is_raster: bool = False  # a label image, whose grid only its own header vouches for
 
     @property
     def title(self) -> str:

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
+from operator import mul
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ import numpy as np
 
 from gleason.core.errors import InputError
 from gleason.core.file_kinds import is_dicom
+from gleason.mri.io.dicom.b_values import makers_b_value
+from gleason.mri.io.dicom.values import ValueMapping, value_mapping
 
 MAX_FILES = 50_000  # in one exam folder; a dynamic series has some 3,000
 MAX_FRAMES = 100_000  # in one file
@@ -22,7 +25,8 @@ MASK_MODALITIES = ("SEG", "RTSTRUCT")
 
 _MOST_TRIED = 10
 _IDENTIFYING = ("PatientID", "OtherPatientIDs", "AccessionNumber", "PatientBirthDate", "StudyDate")
-_PRIVATE_B_VALUE = {"SIEMENS": 0x0019100C, "GE": 0x00431039, "PHILIPS": 0x20011003}
+_MOSAICS = {"MOSAIC", "VFRAME"}  # the image types of Siemens and United Imaging
+_SLICES_IN_MOSAIC = 0x0019100A
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,8 @@ class Frame:
     spacing: tuple[float, ...]  # in the same order
     slice_spacing: float | None
     thickness: float | None
-    slope: float
-    intercept: float
+    mapping: ValueMapping
+    is_mosaic: bool
     b_value: float | None
     contrast: str  # image type and echo, which tell apart the volumes of a series
     time_point: int
@@ -63,6 +67,7 @@ class Header:
     series_number: str
     description: str
     frame_of_reference: str
+    is_part: bool  # of a multi-frame image that is split over several files
     frames: tuple[Frame, ...]  # none for a file that is no greyscale image with a place in the patient
 
 
@@ -129,6 +134,7 @@ def _read_header(path: Path, _state: object) -> Header:
             str(dataset.get("SeriesNumber") or ""),
             without_identity(str(dataset.get("SeriesDescription") or ""), dataset),
             str(dataset.get("FrameOfReferenceUID") or ""),
+            bool(dataset.get("ConcatenationUID")),
             tuple(_frames(dataset, path)),
         )
 
@@ -188,6 +194,9 @@ def _frame(dataset: Any, groups: tuple[Any, Any], path: Path, index: int) -> Fra
         return None
     if not (np.isfinite(position + orientation + spacing).all() and min(spacing) > 0):
         raise ValueError("impossible geometry")
+    along, down = orientation[:3], orientation[3:]
+    if not (any(along) and any(down)) or abs(sum(map(mul, along, down))) > 0.1:
+        raise ValueError("rows and columns that are not at right angles")
     image_type = value("MRImageFrameTypeSequence", "FrameType", "ImageType") or ()
     echo_ms = value("MREchoSequence", "EffectiveEchoTime", "EchoTime")
     contrast = "" if isinstance(image_type, str) else " ".join(image_type[2:4])
@@ -203,14 +212,26 @@ def _frame(dataset: Any, groups: tuple[Any, Any], path: Path, index: int) -> Fra
         spacing=spacing[::-1],  # DICOM gives the distance between rows first
         slice_spacing=abs(_number(value("PixelMeasuresSequence", "SpacingBetweenSlices") or 0)) or None,
         thickness=abs(_number(value("PixelMeasuresSequence", "SliceThickness") or 0)) or None,
-        slope=_number(value("PixelValueTransformationSequence", "RescaleSlope") or 1),
-        intercept=_number(value("PixelValueTransformationSequence", "RescaleIntercept") or 0),
-        b_value=_private_b_value(dataset) if b_value is None else float(b_value),
+        mapping=value_mapping(
+            _number(value("PixelValueTransformationSequence", "RescaleSlope") or 1),
+            _number(value("PixelValueTransformationSequence", "RescaleIntercept") or 0),
+            (dataset.get("ModalityLUTSequence") or [None])[0],
+            next(filter(None, (each.get("RealWorldValueMappingSequence") for each in (*groups, dataset))), ()),
+        ),
+        is_mosaic=_is_mosaic(dataset),
+        b_value=makers_b_value(dataset) if b_value is None else float(b_value),
         contrast=f"{contrast} TE {_number(echo_ms):.3g} ms".strip() if echo_ms else contrast,
         time_point=int(value("FrameContentSequence", "TemporalPositionIndex", "TemporalPositionIdentifier") or 0),
         instance=int(dataset.get("InstanceNumber") or 0),
         segment=None if segment is None else int(segment),
     )
+
+
+def _is_mosaic(dataset: Any) -> bool:
+    if _MOSAICS.intersection(np.ravel(dataset.get("ImageType") or ())):
+        return True
+    siemens = str(dataset.get("Manufacturer") or "").upper().startswith("SIEMENS")
+    return siemens and _SLICES_IN_MOSAIC in dataset and dataset[_SLICES_IN_MOSAIC].value not in (None, 0, 1)
 
 
 def _number(value: Any) -> float:
@@ -220,18 +241,3 @@ def _number(value: Any) -> float:
 
 def _numbers(values: Any) -> tuple[float, ...]:
     return () if values is None else tuple(map(_number, values))
-
-
-def _private_b_value(dataset: Any) -> float | None:
-    """Older scanners keep the b-value in a private tag, whose type is lost when the file is saved as implicit VR."""
-    maker = str(dataset.get("Manufacturer") or "").upper()
-    for name, tag in _PRIVATE_B_VALUE.items():
-        if maker.startswith(name) and tag in dataset and not dataset[tag].is_empty:
-            raw = dataset[tag].value[0] if dataset[tag].VM > 1 else dataset[tag].value
-            try:
-                if isinstance(raw, bytes):
-                    raw = np.frombuffer(raw, "<f4")[0] if name == "PHILIPS" else raw.split(b"\\")[0].strip(b"\0 ")
-                return float(raw) % 1e9  # GE adds 10^9 in series with several b-values
-            except ValueError:
-                return None
-    return None

@@ -1,5 +1,6 @@
 """Read a volume from a DICOM series or an enhanced multi-frame file."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from gleason.core.errors import InputError
+from gleason.core.errors import InputError, plural
 from gleason.core.file_kinds import Kind, kind_of
 from gleason.mri.geometry.volume import Volume, check_layout
+from gleason.mri.io.contrast import Contrast
 from gleason.mri.io.dicom.headers import (
     MASK_MODALITIES,
     Frame,
@@ -22,13 +24,15 @@ from gleason.mri.io.dicom.headers import (
     shown,
 )
 from gleason.mri.io.dicom.stacks import Choice, Stack, choose, stacks_in
+from gleason.mri.io.dicom.values import Piece
 from gleason.mri.io.volume_files import read_volume
 
 
 @dataclass(frozen=True, eq=False)
 class DicomVolume(Volume):
     frame_of_reference: str = ""
-    is_adc: bool = False  # by its image type
+    slice_uids: frozenset[str] = frozenset()
+    contrast: Contrast | None = None  # as its header tells
 
 
 def frame_of_reference(volume: Volume) -> str:
@@ -55,17 +59,33 @@ def read_dicom(path: str | os.PathLike[str], choice: str = "") -> DicomVolume:
         raise InputError(f"{path} holds no DICOM image with a position in the patient.{broken} {remedy}")
     stack = choose(stacks, Choice.parse(choice), str(path))
     name = f"{path} (series {stack.series.series_number})" if len(stacks) > 1 else str(path)
+    return read_stack(stack, name, damaged)
+
+
+def read_stack(stack: Stack, name: str, damaged: Sequence[Path] = ()) -> DicomVolume:
+    """`damaged` are the files in the same place that could not be read."""
+    first, folders = stack.frames[0], {frame.path.parent for frame in stack.frames}
     try:
         step_mm = stack.slice_step_mm()
     except InputError as error:
         broken = f" ({shown(damaged[0])} is damaged)" if damaged else ""
-        raise InputError(f"{name}: {error}{broken}. Export the whole series again.") from None
-    first = stack.frames[0]
+        remedy = "Convert it with dcm2niix" if first.is_mosaic else "Export the whole series again"
+        raise InputError(f"{name}: {error}{broken}. {remedy}.") from None
     check_layout((*first.shape[::-1], len(stack.frames)), 1, name)
-    voxels = _rescaled(np.stack(list(stored_pixels(stack.frames))), stack.frames)
-    direction = tuple(first.axes.ravel().tolist())
-    spacing, frame = (*first.spacing, step_mm), stack.series.frame_of_reference
-    return DicomVolume(voxels, first.position, spacing, direction, name, False, frame, stack.is_a("ADC"))
+    remarks = [frame.mapping.remark for frame in stack.frames if frame.mapping.remark][:1]
+    if beside := sum(path.parent in folders for path in damaged):
+        remarks.append(f"lies beside {plural(beside, 'damaged file')}, so it may lack its outer slices")
+    return DicomVolume(
+        _mapped(np.stack(list(stored_pixels(stack.frames))), stack.frames),
+        first.position,
+        (*first.spacing, step_mm),
+        tuple(first.axes.ravel().tolist()),
+        name,
+        remarks=tuple(remarks),
+        frame_of_reference=stack.series.frame_of_reference,
+        slice_uids=frozenset(frame.uid for frame in stack.frames),
+        contrast=stack.contrast,
+    )
 
 
 def stacks_at(path: Path, choosing: bool) -> tuple[list[Stack], list[Path]]:
@@ -79,7 +99,7 @@ def stacks_at(path: Path, choosing: bool) -> tuple[list[Stack], list[Path]]:
     named = read_header(path)
     if named.modality in MASK_MODALITIES:
         raise InputError(f"{shown(path)} is a DICOM {named.modality}, not an image. Are image and mask swapped?")
-    if len(named.frames) != 1:
+    if len(named.frames) != 1 and not named.is_part:
         return stacks_in([named]), []
     headers, damaged = read_headers(files_under(path.parent, deep=False))
     stacks = stacks_in(headers)
@@ -95,18 +115,34 @@ def stored_pixels(frames: Sequence[Frame]) -> Iterator[np.ndarray]:
 
     for path, group in groupby(frames, key=lambda frame: frame.path):
         with opened(path) as dataset:
-            plugin = _plugin_for(dataset.file_meta.TransferSyntaxUID, path)
-            yield from list(iter_pixels(dataset, indices=[frame.index for frame in group], decoding_plugin=plugin))
+            indices, syntax = [frame.index for frame in group], dataset.file_meta.TransferSyntaxUID
+            if dataset.get("BitsAllocated") == 1 and not syntax.is_compressed:
+                yield from _one_bit_frames(dataset, indices)
+            else:
+                yield from list(iter_pixels(dataset, indices=indices, decoding_plugin=_plugin_for(syntax, path)))
 
 
-def _rescaled(stored: np.ndarray, frames: Sequence[Frame]) -> np.ndarray:
+def _one_bit_frames(dataset: Any, indices: Sequence[int]) -> list[np.ndarray]:
+    """Frames follow on without a break (PS3.5 8.1.1), which pydicom misses. Some writers start each on a new byte."""
+    packed, count = np.frombuffer(dataset.PixelData, np.uint8), int(dataset.get("NumberOfFrames") or 1)
+    size = stride = dataset.Rows * dataset.Columns
+    if len(packed) > 2 * math.ceil(count * size / 16) and len(packed) >= count * math.ceil(size / 8):
+        stride = 8 * math.ceil(size / 8)
+    frames = []
+    for byte, bit in (divmod(index * stride, 8) for index in indices):
+        bits = np.unpackbits(packed[byte : byte + size // 8 + 2], bitorder="little")
+        frames.append(bits[bit : bit + size].reshape(dataset.Rows, dataset.Columns))
+    return frames
+
+
+def _mapped(stored: np.ndarray, frames: Sequence[Frame]) -> np.ndarray:
     """Whole numbers stay integers, as in ITK: PyRadiomics' resampling rounds or not by the voxels' type."""
-    scaling = np.array([(frame.slope, frame.intercept) for frame in frames])
-    if (scaling == (1, 0)).all():
+    pieces = {piece for frame in frames for piece in frame.mapping.pieces}
+    if pieces == {Piece()}:
         return stored.astype(stored.dtype.newbyteorder("="), copy=False)
-    values = stored * scaling[:, :1, None] + scaling[:, 1:, None]
-    whole = stored.dtype.kind != "f" and (scaling % 1 == 0).all() and np.abs(values).max() < 2**31
-    return values.astype(np.int32) if whole else values
+    values = np.stack([frame.mapping(pixels) for frame, pixels in zip(frames, stored, strict=True)])
+    whole = stored.dtype.kind != "f" and not any(n % 1 for p in pieces for n in (p.slope, p.intercept, *p.table))
+    return values.astype(np.int32) if whole and np.abs(values).max() < 2**31 else values
 
 
 def _plugin_for(syntax: Any, path: Path) -> str:

@@ -9,12 +9,13 @@ from typing import Self
 import numpy as np
 
 from gleason.core.errors import InputError
+from gleason.mri.io.contrast import Contrast, contrast_named
 from gleason.mri.io.dicom.headers import MASK_MODALITIES, Frame, Header, shown
 
 SAME_PLACE_MM = 0.02
-_SAME_DIRECTION = 2e-3
+SAME_DIRECTION = 2e-3
 _UNEVEN_SHARE = 0.1  # of the step between slices, or of a pixel; positions are often rounded to 0.1 mm
-_SKIPPING = 1.9  # times the stated step: every other slice is gone
+SKIPPING = 1.9  # times the stated step: every other slice is gone
 _MOST_LISTED = 30
 
 
@@ -35,12 +36,24 @@ class Stack:
         details = (self.series.description, f"b={self.b_value:g}" if self.b_value else "", self.frames[0].contrast)
         return ", ".join(filter(None, (*details, f"{len(self.frames)} slice{'s' * (len(self.frames) > 1)}")))
 
+    @property
+    def contrast(self) -> Contrast | None:
+        """By the image type, the description or the b-value, whichever first tells."""
+        described = contrast_named(self.series.description)
+        if self.is_a("EADC") or self.is_a("EXP") or described is Contrast.OTHER:
+            return Contrast.OTHER
+        if self.is_a("ADC") or described is Contrast.ADC:
+            return Contrast.ADC
+        return Contrast.DWI if self.b_value or self.is_a("DIFFUSION") else described
+
     def is_a(self, image_type: str) -> bool:
         return image_type in self.frames[0].contrast.split()
 
     def slice_step_mm(self) -> float:
         """The distance between slices. Raises `InputError` unless they make a regular grid."""
         first, last = self.frames[0], self.frames[-1]
+        if first.is_mosaic:
+            raise InputError("it is a mosaic, with its slices side by side in one image")
         if not self.whole:
             raise InputError("some slices are repeated more often than others, so files are missing or mixed in")
         if len(self.frames) == 1:
@@ -57,7 +70,7 @@ class Stack:
                 f"{_called(self.frames[worst + 1])}, where slices are {usual:.3g} mm apart: {cause}"
             )
         # Some makers state the gap between slices as their spacing, so the thickness has to agree.
-        if (stated := first.slice_spacing) and usual > _SKIPPING * max(stated, first.thickness or 0):
+        if (stated := first.slice_spacing) and usual > SKIPPING * max(stated, first.thickness or 0):
             raise InputError(
                 f"its slices are {usual:.3g} mm apart, where their headers say {stated:.3g} mm: "
                 "slices are missing between them"
@@ -96,7 +109,7 @@ def _alike(frames: Sequence[Frame]) -> list[list[Frame]]:
     planes: list[tuple[float, ...]] = []
     for frame in frames:
         own = frame.orientation + frame.spacing
-        plane = next((p for p in planes if max(abs(a - b) for a, b in zip(p, own, strict=True)) < _SAME_DIRECTION), own)
+        plane = next((p for p in planes if max(abs(a - b) for a, b in zip(p, own, strict=True)) < SAME_DIRECTION), own)
         if plane is own:
             planes.append(own)
         key = (plane, frame.shape, frame.b_value)

@@ -1,0 +1,49 @@
+"""Tell the gland, its zones and other organs from the lesions in a mask of several regions."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from gleason.mri.geometry.alignment import Outline
+from gleason.mri.io.contrast import words_of
+from gleason.mri.normalisation import slice_axis
+
+GLAND_ML = 15.0  # a small prostate, and a rare lesion
+_MOSTLY = 0.7  # of a lesion, which may bulge out of the gland
+_ORGAN = re.compile(
+    r"\b(prostat\w*|gland|\w*zone|wg|pz|tz|cz|cg|afms?|normal|muscle|urethra|bladder|rectum|vesicles?|sv|body|external"
+    r"|ctv|ptv)\d*\b"
+)
+_LESION = re.compile(r"lesion|tumou?r|cancer|carcinoma|nodule|target|finding|pi ?rads|\b(gtv|dil|pca|roi|gg|gs)\d*\b")
+
+
+def why_no_lesion(outlines: Sequence[Outline | None], names: Sequence[str]) -> list[str]:
+    """For each region of a mask, on one grid, why it is not taken for a lesion; "" if it is."""
+    found = [outline for outline in outlines if outline is not None]
+    return [_why(outline, name, found) if outline else "" for outline, name in zip(outlines, names, strict=True)]
+
+
+def _why(outline: Outline, name: str, outlines: Sequence[Outline]) -> str:
+    if (volume_ml := np.count_nonzero(outline.inside) * np.prod(outline.grid.spacing) / 1000) >= GLAND_ML:
+        return f"holds {volume_ml:,.0f} ml, as a gland does"
+    if any(_encloses(outline, other) for other in outlines if other is not outline):
+        return "encloses another"
+    return "has the name of an organ" if _ORGAN.search(words_of(name)) and not _LESION.search(words_of(name)) else ""
+
+
+def _encloses(outer: Outline, inner: Outline) -> bool:
+    """By its convex hull in each slice, since in a label image a lesion leaves a hole or a notch in the gland."""
+    import shapely
+
+    apart = any(a.start >= b.stop or b.start >= a.stop for a, b in zip(outer.box, inner.box, strict=True))
+    if apart or outer.inside.size <= inner.inside.size:
+        return False
+    across = slice_axis(outer.grid)
+    own, other = (np.argwhere(each.inside) + np.array([side.start for side in each.box]) for each in (outer, inner))
+    within = 0
+    for index in np.unique(other[:, across]):
+        hull, points = (np.delete(each[each[:, across] == index], across, axis=1) for each in (own, other))
+        if len(hull):
+            within += int(shapely.intersects_xy(shapely.multipoints(hull).convex_hull, points).sum())
+    return within >= _MOSTLY * len(other)
