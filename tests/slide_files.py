@@ -44,23 +44,40 @@ def write_scn(path, rgb, offset_px):
     return write_pyramid(path, rgb, 1.0, levels=(1,), description=description)
 
 
-def write_dicom(path, rgb, mpp, tile=128):
+def write_ome_images(path, *images):
+    """Each image is (name, pixels, mpp); a name or a scale may be None."""
+    with tifffile.TiffWriter(path, ome=True) as tiff:
+        for name, rgb, mpp in images:
+            stated = ({"Name": name} if name else {}) | ({"PhysicalSizeX": mpp, "PhysicalSizeY": mpp} if mpp else {})
+            tiff.write(rgb, photometric="rgb", tile=(128, 128), metadata=stated)
+    return path
+
+
+def write_pages(path, *pages, mpp=1.0, **options):
+    scale = {"resolution": (1e4 / mpp,) * 2, "resolutionunit": "CENTIMETER"}
+    with tifffile.TiffWriter(path) as tiff:
+        for rgb in pages:
+            tiff.write(rgb, **{"photometric": "rgb", "metadata": None} | scale | options)
+    return path
+
+
+def write_dicom(path, rgb, mpp, tile=128, series=None, flavour="VOLUME"):
     from pydicom import Dataset, uid
 
     height, width = rgb.shape[:2]
     frames = rgb.reshape(height // tile, tile, width // tile, tile, 3).swapaxes(1, 2).reshape(-1, tile, tile, 3)
     slide, shared, measures = Dataset(), Dataset(), Dataset()
     slide.SOPClassUID = uid.VLWholeSlideMicroscopyImageStorage
-    slide.SeriesInstanceUID = uid.generate_uid()
+    slide.SeriesInstanceUID = series or uid.generate_uid()
     slide.set_pixel_data(frames, "RGB", 8)
     slide.file_meta.MediaStorageSOPClassUID = slide.SOPClassUID
-    slide.ImageType = ["ORIGINAL", "PRIMARY", "VOLUME", "NONE"]
+    slide.ImageType = ["ORIGINAL", "PRIMARY", flavour, "NONE"]
     slide.DimensionOrganizationType = "TILED_FULL"
     slide.TotalPixelMatrixRows, slide.TotalPixelMatrixColumns = height, width
     measures.PixelSpacing = [mpp / 1000] * 2
     shared.PixelMeasuresSequence = [measures]
     slide.SharedFunctionalGroupsSequence = [shared]
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     slide.save_as(path, enforce_file_format=True)
     return path
 

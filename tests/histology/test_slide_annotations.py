@@ -1,4 +1,6 @@
+import gzip
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from gleason.histology.io.outlines import read_outlines
 from gleason.histology.scan.annotations import Annotation, cell_shares, label_tiles
 from gleason.histology.scan.layout import Layout
 from gleason.slides.grid import TileGrid
+from gleason.slides.scene import Scene
 
 # Cells of 100 of the slide's pixels, and four tiles side by side that do not overlap.
 LAYOUT = Layout(800, 200, 0.5, 1.0, 100)
@@ -163,3 +166,106 @@ def test_the_real_masks_areas_are_those_of_its_pixels(data):
     shares, _ = cell_shares(Annotation(path), layout, np.ones(layout.shape, bool))
     for value in (3, 4):
         assert shares[f"G{value}"].sum() * layout.cell_side**2 == pytest.approx((pixels == value).sum(), rel=0.05)
+
+
+def box(left, right, name, top=0, bottom=200, **properties):
+    region = feature(polygon(ring(left, top, right, bottom)), name)
+    return region | {"properties": region["properties"] | properties}
+
+
+MAPS = {
+    "of 0.1": {"measurements": {"area_mm2": 0.04, "p_G4": 0.8}},
+    "through an older QuPath": {"measurements": [{"name": "area_mm2", "value": 0.04}]},
+    "without measurements": {"metadata": {"source": "gleason"}},
+}
+
+
+@pytest.mark.parametrize("mark", MAPS.values(), ids=MAPS)
+@pytest.mark.parametrize(("name", "expected"), [("benign", "benign"), ("Ignore*", ""), ("Fold", "")])
+def test_a_correction_wins_over_our_map_though_it_is_larger(tmp_path, mark, name, expected):
+    features = [box(-900, 400, name, -900, 900), box(0, 800, "Region*", **mark), box(0, 800, "G4", **mark)]
+    assert labels(tmp_path / "a.geojson", features) == [expected, expected, "G4", "G4"]
+
+
+def test_a_region_of_our_map_that_was_redrawn_is_a_persons(tmp_path):
+    mark = MAPS["of 0.1"]
+    brushed = box(0, 0, "G4", **mark) | {"geometry": polygon([[0, -5], [601, 0], [600, 205], [0, 200]])}
+    features = [brushed, box(400, 800, "benign", **mark), box(-50, 850, None, -50, 250)]
+    assert labels(tmp_path / "a.geojson", features) == ["G4", "G4", "G4", "benign"]
+
+
+@pytest.mark.parametrize("second", [box(200, 800, "G4"), box(200, 800, "benign", -900, 900)])
+def test_where_two_drawn_regions_cross_there_is_no_label_and_a_remark(tmp_path, second):
+    other = second["properties"]["classification"]["name"]
+    assert labels(path := tmp_path / "a.geojson", [box(0, 400, "G3"), second]) == ["G3", "", other, other]
+    assert (
+        label_tiles(Annotation(path), LAYOUT, GRID)[1] == "no label where regions of different grades cross: 0.01 mm²"
+    )
+
+
+def test_regions_that_agree_may_cross_and_two_grades_for_one_outline_do_not(tmp_path):
+    path = tmp_path / "a.geojson"
+    assert labels(path, [box(0, 400, "G3"), box(200, 800, "G3")]) == ["G3"] * 4
+    assert labels(path, [box(0, 400, "G4"), box(200, 800, "Tumor")], label="4+3") == ["G4", "G4", "4+3", "4+3"]
+    assert labels(path, [box(0, 400, "G3"), box(0, 400, "G4"), box(400, 800, "G5")]) == ["", "", "G5", "G5"]
+
+
+@pytest.mark.parametrize("name", ["Ignore*", "Exclude", "Necrosis", None])
+@pytest.mark.parametrize("row", [{}, {"label": "G4", "roi": "G4"}])
+def test_what_is_ignored_or_unknown_inside_a_region_is_not_learnt_from(tmp_path, name, row):
+    assert labels(tmp_path / "a.geojson", [box(0, 800, "G4"), box(0, 320, name)], **row) == ["", "", "G4", "G4"]
+
+
+def test_a_benign_slide_keeps_what_is_ignored_out(tmp_path):
+    assert labels(tmp_path / "a.geojson", [box(0, 200, "Ignore*")], label="benign") == ["", *["benign"] * 3]
+
+
+def test_frames_and_detections_take_no_label_away(tmp_path):
+    others = [box(0, 400, "Region*"), box(400, 600, None, objectType="detection"), box(-9, 809, "Tissue", -9, 209)]
+    assert labels(tmp_path / "a.geojson", [box(0, 800, "G4"), *others]) == ["G4"] * 4
+
+
+def vertices(tag, left, right, margin=0):
+    return "".join(f'<{tag} X="{x}" Y="{y}"/>' for x, y in ring(left, -margin, right, 200 + margin))
+
+
+@pytest.mark.parametrize(("name", "tag", "kind"), [("a.xml", "Vertex", "0"), ("a.annotations", "V", "Polygon")])
+def test_an_island_in_a_negative_region_of_imagescope_or_halo_is_kept(tmp_path, name, tag, kind):
+    regions = "".join(
+        f'<Region Type="{kind}" NegativeROA="{negative}"><Vertices>{vertices(tag, *place)}</Vertices></Region>'
+        for negative, place in [(0, (0, 900, 20)), (1, (200, 800, 10)), (0, (400, 600))]
+    )
+    content = f'<Annotations><Annotation Name="G4"><Regions>{regions}</Regions></Annotation></Annotations>'
+    assert labels(tmp_path / name, content) == ["G4", "", "G4", ""]
+
+
+def test_asap_has_its_groups_its_order_and_the_corner_of_the_file(tmp_path):
+    corners = [(2, 1400, 700), (0, 1000, 500), (1, 1400, 500), (3, "1000,0", 700)]
+    points = "".join(f'<Coordinate Order="{order}" X="{x}" Y="{y}"/>' for order, x, y in corners)
+    (path := tmp_path / "a.xml").write_text(
+        f"""<ASAP_Annotations><Annotations><Annotation Name="Annotation 3" Type="Spline" PartOfGroup="fused">
+        <Coordinates>{points}</Coordinates></Annotation></Annotations>
+        <AnnotationGroups><Group Name="fused" PartOfGroup="G4"/></AnnotationGroups></ASAP_Annotations>"""
+    )
+    assert label_tiles(Annotation(path), replace(LAYOUT, offset=(1000, 500)), GRID)[0].tolist() == ["G4", "G4", "", ""]
+
+
+def test_ndpa_is_refused_by_name_and_gzip_is_read(tmp_path):
+    with pytest.raises(InputError, match=r"a\.ndpa.*NDPA.*GeoJSON"):
+        labels(tmp_path / "a.ndpa", "<annotations><ndpviewstate id='1'/></annotations>")
+    (path := tmp_path / "a.geojson.gz").write_bytes(gzip.compress(GEOJSON.encode()))
+    assert labels(path) == ["G4", "G4", "", ""]
+
+
+def test_annotations_lie_on_the_scene_that_their_name_gives(tmp_path):
+    layout = replace(LAYOUT, height=600, scenes=(Scene(0, 800, 200), Scene(400, 400, 100, zoom=2.0)))
+    cells = np.ones(layout.shape, bool)
+    expected = np.zeros(layout.shape)
+    expected[4:, :4] = 1
+    (tmp_path / "a.scene2.geojson").write_text(json.dumps([box(0, 200, "G4", -300)]))
+    Image.fromarray(mask(4, 0)[::2]).save(tmp_path / "a_Scene-2.png")
+    for name in ("a.scene2.geojson", "a_Scene-2.png"):
+        assert np.array_equal(cell_shares(Annotation(tmp_path / name), layout, cells)[0]["G4"], expected)
+    (tmp_path / "a.geojson").write_text(GEOJSON)
+    with pytest.raises(InputError, match=r"2 scenes.*a\.scene2\.geojson"):
+        cell_shares(Annotation(tmp_path / "a.geojson"), layout, cells)

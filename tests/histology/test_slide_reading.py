@@ -69,7 +69,7 @@ def test_png_strips_palette_jpeg_and_dicom(tmp_path):
         assert np.array_equal(whole(path)[0], RGB)
     assert open_slide(dicom).header.mpp == 0.5
     write_palette(tmp_path / "palette.tif")
-    assert np.array_equal(whole(tmp_path / "palette.tif")[0], RGB // 64 * 64)
+    assert np.array_equal(open_slide(tmp_path / "palette.tif").channels(0, 0, 0, 512, 384) >> 8, RGB // 64 * 64)
     write_pyramid(tmp_path / "jpeg.tif", RGB, compression="jpeg")
     assert np.abs(whole(tmp_path / "jpeg.tif")[0].astype(int) - RGB).mean() < 4
 

@@ -2,31 +2,43 @@
 
 import os
 import re
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 from gleason.cohort.labels import parse_label
+from gleason.core.dicom_slides import dicom_slides
+from gleason.core.digests import files_of
 from gleason.core.errors import InputError
-from gleason.core.file_kinds import IMAGE_KINDS, Kind, is_dicom, is_second_half, kind_of
+from gleason.core.file_kinds import IMAGE_KINDS, Kind, is_second_half, kind_by_name, kind_of
 
 MASK_NAME = re.compile(r"(.+)[_.-](?:mask|seg|label)", re.IGNORECASE)
 MOST_SEARCHED = 200_000
 
 
 def holds_dicom(folder: Path, depth: int = 4) -> bool:
+    """Whether it holds DICOM that is no slide's, and so is one exam."""
+    if kind_of(folder) is not Kind.FOLDER:
+        return False
     entries = _entries(folder)
-    return any(map(is_dicom, entries)) or (
+    return any(kind_of(entry) is Kind.DICOM for entry in entries if not entry.is_dir()) or (
         depth > 0 and any(entry.is_dir() and holds_dicom(entry, depth - 1) for entry in entries)
     )
 
 
 def loose_images(folder: Path) -> list[Path]:
-    return [entry for entry in _entries(folder) if kind_of(entry) in IMAGE_KINDS and not is_second_half(entry)]
+    """The images in the folder itself, without their companions. One of its files stands for a DICOM slide."""
+    if kind_of(folder) is Kind.SLIDE:
+        return [folder]
+    entries = _own_entries(folder)
+    kinds = {entry: kind_of(entry) for entry in entries}
+    slides = dicom_slides(entry for entry in entries if kinds[entry] is Kind.DICOM_SLIDE)
+    return [entry for entry in entries if kinds[entry] in IMAGE_KINDS] + [files[0].path for files in slides]
 
 
 def find_images(folder: Path, above: tuple[Path, ...] = ()) -> list[tuple[Path, Path | None]]:
-    """(image, mask) at any depth. A subfolder with DICOM files in it is one image.
+    """(image, mask) at any depth. A subfolder with a DICOM exam, or with one DICOM slide alone, is one image.
 
     `x_mask.nii.gz` is the mask of the volume `x.nii.gz` beside it. The mask of a picture is passed over.
     """
@@ -39,10 +51,11 @@ def find_images(folder: Path, above: tuple[Path, ...] = ()) -> list[tuple[Path, 
     images = [
         (file, masks.get(_stem(file)) if kind_of(file) is Kind.VOLUME else None) for file in files if file not in taken
     ]
-    for entry in _entries(folder):
-        if entry.is_dir():
+    for entry in [] if files == [folder] else _own_entries(folder):
+        if entry.is_dir() and kind_of(entry) is not Kind.SLIDE:
             images += [(entry, None)] if holds_dicom(entry) else find_images(entry, (*above, folder.resolve()))
-    return images
+    is_one_slide = len(images) == len(files) == 1 and kind_of(files[0]) is Kind.DICOM_SLIDE
+    return [(folder, None)] if is_one_slide else images
 
 
 def is_class_folder(folder: Path) -> bool:
@@ -84,13 +97,31 @@ def _images_by_stem(folder: Path) -> dict[str, list[Path]]:
     entries = ((parent, name) for parent, folders, files in os.walk(folder) for name in folders + files)
     images: dict[str, list[Path]] = {}
     for parent, name in islice(entries, MOST_SEARCHED):
-        if kind_of(Path(parent, name)) in IMAGE_KINDS:
+        if kind_by_name(Path(name)) in IMAGE_KINDS:
             images.setdefault(_stem(Path(name)).casefold(), []).append(Path(parent, name).relative_to(folder))
     return images
 
 
 def _stem(path: Path) -> str:
     return path.name[:-7] if path.name.lower().endswith(".nii.gz") else path.stem
+
+
+def _own_entries(folder: Path) -> list[Path]:
+    """Without the files and folders that belong to another: they are read, or refused, with it."""
+    entries = _entries(folder)
+    companions = set()
+    for entry in entries:
+        match entry.suffix.lower():
+            case ".vsi":
+                companions.add(f"_{entry.stem}_")
+            case ".mrxs":
+                companions.add(entry.stem)
+            case ".dzi":
+                companions.add(f"{entry.stem}_files")
+            case ".vms" | ".vmu":
+                with suppress(OSError):
+                    companions |= {file.name for file in files_of(entry)[1:]}
+    return [entry for entry in entries if entry.name not in companions and not is_second_half(entry)]
 
 
 def _entries(folder: Path) -> list[Path]:

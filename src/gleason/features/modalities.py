@@ -8,7 +8,7 @@ from typing import Any
 from gleason.cohort.cohort import Cohort
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns, group_of
-from gleason.core.file_kinds import Kind, is_dicom_slide, kind_of
+from gleason.core.file_kinds import Kind, kind_of
 from gleason.core.settings import spelt_out
 from gleason.core.yaml_files import read_yaml
 from gleason.features.modality import CustomGroups, Modality, TreatAs
@@ -56,8 +56,7 @@ def kind_of_input(cohort: Cohort) -> str:
 
 
 def _is_volume(path: Path) -> bool:
-    kind = kind_of(path)
-    return kind in (Kind.VOLUME, Kind.FOLDER) or (kind is Kind.DICOM and not is_dicom_slide(path))
+    return kind_of(path) in (Kind.VOLUME, Kind.FOLDER, Kind.DICOM)
 
 
 def stored_recipe(cohort: Cohort) -> Recipe | None:

@@ -22,6 +22,7 @@ from gleason.histology.features.catalogue import GROUPS
 from gleason.histology.features.group import FeatureGroup, Tile
 from gleason.histology.io.images import Header, read_header, read_rgb
 from gleason.histology.quality import require_gradable
+from gleason.histology.relighting import well_lit
 from gleason.histology.scale import thumbnail, to_scale, upsampling_note, zoom_between
 from gleason.run.options import RunOptions
 from gleason.slides.bag import Bag
@@ -109,10 +110,10 @@ class HistologyModality(Modality):
 
             yield from bags_of(cases, self, options, to_show)
 
-    def covers_many_tiles(self, header: Header) -> bool:
-        """Whether the image covers more than 16 of the model's tiles. Raises `InputError` if its scale won't do."""
+    def covers_many_tiles(self, header: Header, tiles: int = SLIDE_AREA_TILES) -> bool:
+        """Whether the image covers over so many of the model's tiles. Raises `InputError` if its scale won't do."""
         side_px = _side_px(header) * zoom_between(header.mpp, self.input.mpp, "the image")
-        return side_px**2 > SLIDE_AREA_TILES * (self.input.tile_px or SLIDE_TILE_PX) ** 2 * (1 + 1e-9)
+        return side_px**2 > tiles * (self.input.tile_px or SLIDE_TILE_PX) ** 2 * (1 + 1e-9)
 
     def check(self, case: Case) -> list[str]:
         if self.is_slide(case):
@@ -124,7 +125,7 @@ class HistologyModality(Modality):
             self._screen(tile)
         except NotGradable as reason:
             return [f"not gradable: {reason}"]
-        return [note] if (note := upsampling_note(tile.upsampled)) else []
+        return _remarks(tile)
 
     def read_tile(self, case: Case) -> Tile:
         """The case's whole image at the recipe's scale."""
@@ -136,7 +137,8 @@ class HistologyModality(Modality):
                 f"scale, and a tile may cover at most {MAX_TILE_PX:,} × {MAX_TILE_PX:,}. "
                 "Check its `mpp`, cut it into tiles, or grade it as a slide."
             )
-        return to_scale(read_rgb(case.image), header.mpp, self.input.mpp, name)
+        tile = to_scale(read_rgb(case.image), header.mpp, self.input.mpp, name)
+        return well_lit(replace(tile, remarks=header.remarks), [Reason(check) for check in self.input.screen])
 
     def extract(self, cases: Sequence[Case]) -> list[list[FeatureRow]]:
         return [[row] for row in self._extract_in_batches([partial(self.read_tile, case) for case in cases])]
@@ -203,15 +205,18 @@ class HistologyModality(Modality):
             custom = custom_features(group, measure(tile.rgb.copy(), tile.mpp))
             names += tuple(custom)
             values.append(np.array(list(custom.values())))
-        return FeatureRow(names, np.concatenate(values, dtype=float), message=upsampling_note(tile.upsampled))
+        return FeatureRow(names, np.concatenate(values, dtype=float), message="; ".join(_remarks(tile)))
 
 
 def header_of(case: Case) -> Header:
     """The image's header, with the cohort's scale in place of the file's."""
     if len(case.images) != 1:
         raise InputError(f"case {case.id} has {len(case.images)} images, and a histology recipe takes one a row.")
-    header = read_header(case.image)
-    return replace(header, mpp=case.mpp or header.mpp)
+    return read_header(case.image).with_mpp(case.mpp)
+
+
+def _remarks(tile: Tile) -> list[str]:
+    return [remark for remark in (*tile.remarks, upsampling_note(tile.upsampled)) if remark]
 
 
 def _as_given(tile: Tile) -> Tile:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from gleason.slides.grid import TileGrid
+from gleason.slides.scene import Scene
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Scan:
     left_out: Mapping[str, np.ndarray]  # each cause's share of each cell
     overview: Sequence[tuple[tuple[int, int, int, int], bytes]]  # JPEGs, with top, bottom, left and right in cells
     tile_jpeg: Callable[[int, int], bytes]  # of the tile at this row and column
+    scenes: Sequence[Scene] = ()  # where its file has several
 
 
 @dataclass(frozen=True)

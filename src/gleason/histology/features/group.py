@@ -22,6 +22,7 @@ class Tile:
     rgb: np.ndarray
     mpp: float | None  # None only under a recipe that works in pixels, for an image of unknown scale
     upsampled: float = 1.0  # how many times it was enlarged to reach that scale
+    remarks: tuple[str, ...] = ()  # on how it was read, for its row's message
     _shared: dict[Callable[..., Any], Any] = field(default_factory=dict, repr=False)
 
     def shared(self, step: Callable[["Tile"], T]) -> T:

@@ -3,25 +3,30 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from math import prod
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.PngImagePlugin import PngImageFile
 
 from gleason.core.errors import InputError
+from gleason.core.file_kinds import UNREAD_SLIDES, ZARR_FILES, Kind, kind_of
 
 if TYPE_CHECKING:
     from tifffile import TiffFile
 
+T = TypeVar("T")
+
 MAX_IMAGE_PIXELS = 150_000_000
 # Print resolutions, from 72 to 2400 dpi, lie above this range. They say nothing about the tissue.
 MICROSCOPE_MPP = (0.01, 10.0)
+NOTED_SCALE_RATIO = 1.1  # less is the ordinary difference between a nominal scale and a true one
+MAX_SCENES = 200
 # These hold a preview or an index, and their pixels lie in other files.
-SLIDE_ONLY_SUFFIXES = (".mrxs", ".vms", ".vmu", ".dcm")
+SLIDE_ONLY_SUFFIXES = (".mrxs", ".vms", ".vmu")
+CONVERT = "Convert it to a tiled OME-TIFF, with QuPath (File > Export images > OME-TIFF) or its scanner's own software."
 
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PILLOW_FORMATS = ("PNG", "JPEG", "JPEG2000", "BMP", "GIF", "WEBP", "PPM")
@@ -38,16 +43,46 @@ class Header:
     height: int
     mpp: float | None  # None where the file states no believable scale
     pyramid: bool = False
+    scenes: int = 1  # where a file has several, the size and scale are its largest's
+    remarks: tuple[str, ...] = ()  # for the row's message
+
+    def with_mpp(self, mpp: float | None) -> Self:
+        """With the scale that the user gave, if any, in place of the file's."""
+        if mpp and self.mpp and max(mpp / self.mpp, self.mpp / mpp) > NOTED_SCALE_RATIO:
+            remark = f"read at the given {mpp:g} µm per pixel, though the file states {self.mpp:g}"
+            return replace(self, mpp=mpp, remarks=(*self.remarks, remark))
+        return replace(self, mpp=mpp or self.mpp)
 
 
 def read_header(path: Path) -> Header:
-    """Size and scale, without decoding any pixel."""
-    with _opened(path) as image:
-        if isinstance(image, Image.Image):
-            return Header(*_size(image), believable_mpp(25400 / dpi for dpi in image.info.get("dpi", ()) if dpi > 0))
-        from gleason.histology.io.tiff import stated_pixel_size_um
+    """The size and scale of the image in a file, its previews apart."""
+    headers = scene_headers(path)
+    return replace(max(headers, key=lambda header: header.width * header.height), scenes=len(headers))
 
-        return Header(*_size(image), believable_mpp(stated_pixel_size_um(image)), image.series[0].is_pyramidal)
+
+def scene_headers(path: Path) -> list[Header]:
+    """A header for each scene, page or frame that is no preview. Each has the remarks on the whole file."""
+    with _opened(path) as file:
+        if isinstance(file, Image.Image):
+            mpp = believable_mpp(25400 / dpi for dpi in file.info.get("dpi", ()) if dpi > 0)
+            frames = len(_frames(file))
+            remarks = ("set aside its preview",) * (frames < getattr(file, "n_frames", 1))
+            return [Header(*_turned(file.size, _orientation(file)), mpp, remarks=remarks)] * frames
+        from gleason.histology.io.tiff_scenes import scenes_of
+
+        scenes, remarks = scenes_of(file)
+        return [
+            Header(*_turned((each.width, each.height), each.orientation), each.mpp, bool(each.reductions), 1, remarks)
+            for each in scenes
+        ]
+
+
+def require_known_format(path: Path) -> None:
+    name = path.name.lower()
+    if path.is_dir() and any((path / file).is_file() for file in ZARR_FILES):
+        name = ".zarr"
+    if found := next((words for suffix, words in UNREAD_SLIDES.items() if name.endswith(suffix)), None):
+        raise InputError(f"{path.name} is in the {found} format, which is not read. {CONVERT}")
 
 
 def believable_mpp(sides_um: Iterable[float]) -> float | None:
@@ -58,19 +93,50 @@ def believable_mpp(sides_um: Iterable[float]) -> float | None:
     return round(sum(sides) / len(sides), 5)
 
 
-def read_rgb(path: Path) -> np.ndarray:
-    """The whole image as (rows, columns, 3) uint8, turned as a viewer shows it. Transparent areas are white."""
-    with _opened(path) as image:
-        if prod(_size(image)) > MAX_IMAGE_PIXELS:
-            raise Image.DecompressionBombError
-        swap, down, across = _turn(image)
-        if isinstance(image, Image.Image):
-            channels = _pillow_channels(image, path)
-        else:
-            from gleason.histology.io.tiff import read_channels
+def read_rgb(path: Path, scene: int | None = None) -> np.ndarray:
+    """The whole image as (rows, columns, 3) uint8, turned as a viewer shows it. Transparent areas are white.
 
-            channels = read_channels(image)
+    A file with several scenes is refused unless `scene`, from 0, picks one.
+    """
+    with _opened(path) as file:
+        if isinstance(file, Image.Image):
+            _require_pixels(*file.size)
+            file.seek(_one_of(_frames(file), scene))
+            channels, orientation = _pillow_channels(file, path), _orientation(file)
+        else:
+            from gleason.histology.io.tiff_scenes import scenes_of
+
+            image = _one_of(scenes_of(file)[0], scene)
+            _require_pixels(image.width, image.height)
+            channels, orientation = image.whole(), image.orientation
+        swap, down, across = _TURNS.get(orientation, _TURNS[1])
         return as_rgb((channels.swapaxes(0, 1) if swap else channels)[::down, ::across])
+
+
+def _one_of(scenes: list[T], index: int | None) -> T:
+    if index is None and len(scenes) > 1:
+        raise ValueError(f"it holds {len(scenes)} images, and a tile is one. Save each on its own")
+    return scenes[index or 0]
+
+
+def _require_pixels(width: int, height: int) -> None:
+    if width * height > MAX_IMAGE_PIXELS:
+        raise Image.DecompressionBombError
+
+
+def _frames(image: Image.Image) -> list[int]:
+    """Those of an animation. A camera's JPEG may carry a preview or a depth map, which has another size."""
+    count = getattr(image, "n_frames", 1)
+    if count > MAX_SCENES:
+        raise ValueError(f"it holds over {MAX_SCENES} images. Save each on its own")
+    if image.format != "MPO":
+        return list(range(count))
+    sizes = {}
+    for frame in reversed(range(count)):
+        with suppress(OSError, ValueError, SyntaxError):  # editors drop the later frames and keep their index
+            image.seek(frame)
+            sizes[frame] = image.size
+    return sorted(frame for frame, size in sizes.items() if size == sizes[0])
 
 
 def as_rgb(channels: np.ndarray, bits: int | None = None) -> np.ndarray:
@@ -111,33 +177,26 @@ def _pillow_channels(image: Image.Image, path: Path) -> np.ndarray:
     return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
 
 
-def _turn(image: "Image.Image | TiffFile") -> tuple[bool, int, int]:
-    orientation = 1
-    if isinstance(image, Image.Image):
-        with suppress(Exception):  # damaged EXIF costs no picture
-            # PNG's own `getexif` would decode the pixels.
-            orientation = Image.Image.getexif(image)[ExifTags.Base.Orientation]
-    elif not image.pages.first.is_tiled:  # slide viewers, and so annotations, take a tiled file as it is stored
-        orientation = image.pages.first.tags.valueof("Orientation")
-    return _TURNS.get(orientation, _TURNS[1])
+def _orientation(image: Image.Image) -> object:
+    with suppress(Exception):  # damaged EXIF costs no picture
+        # PNG's own `getexif` would decode the pixels.
+        return Image.Image.getexif(image)[ExifTags.Base.Orientation]
+    return 1
 
 
-def _size(image: "Image.Image | TiffFile") -> tuple[int, int]:
-    """Width and height, once turned."""
-    if isinstance(image, Image.Image):
-        width, height = image.size
-    else:
-        width, height = image.series[0].keyframe.imagewidth, image.series[0].keyframe.imagelength
-    return (height, width) if _turn(image)[0] else (width, height)
+def _turned(size: tuple[int, int], orientation: object) -> tuple[int, int]:
+    return size[::-1] if _TURNS.get(orientation, _TURNS[1])[0] else size
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator["Image.Image | TiffFile"]:
     """The open file. Whatever goes wrong within the block becomes an `InputError` that names it."""
+    if path.exists():
+        require_known_format(path)
     if not path.is_file():
         raise InputError(f"{path} {'is a folder, not an image' if path.is_dir() else 'does not exist'}.")
-    if path.suffix.lower() in SLIDE_ONLY_SUFFIXES:
-        raise InputError(f"{path.name} cannot be read as one tile: a {path.suffix} file is read as a slide only.")
+    if path.suffix.lower() in SLIDE_ONLY_SUFFIXES or kind_of(path) is Kind.DICOM_SLIDE:
+        raise InputError(f"{path.name} cannot be read as one tile: its format is read as a slide only.")
     try:
         with path.open("rb") as stream:
             is_tiff = stream.read(4) in TIFF_SIGNATURES

@@ -2,17 +2,23 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
+from math import ceil
 from pathlib import Path
 
 import numpy as np
 
-from gleason.histology.io.images import Header, as_rgb, read_header, read_rgb
+from gleason.histology.io.images import Header, as_rgb, read_rgb
+from gleason.histology.io.lighting import Lighting
 from gleason.histology.scale import resize
+from gleason.slides.scene import Scene
 
 # A scanner's 4× level at 1.01 µm per pixel serves a model at 0.97, and has a sixteenth of the pixels to decode.
 LEVEL_TOLERANCE = 1.1
 MAX_PIECE_PX = 4096
+# The light is judged from so many patches a side, which are cheap to read even where there is no coarse level.
+LIGHT_PATCHES, LIGHT_PATCH_PX = 6, 128
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,14 @@ class Level:
     chunk: tuple[int, int] = (256, 256)  # width and height of the file's own tiles
 
 
+@dataclass(frozen=True)
+class StoredTiles:
+    """Which tiles of its finest level a sparse file holds."""
+
+    grid: np.ndarray
+    chunk: tuple[int, int]
+
+
 class Pyramid(ABC):
     """Coordinates start at the corner of the scanned area, as they do in QuPath."""
 
@@ -31,6 +45,8 @@ class Pyramid(ABC):
     offset: tuple[int, int] = (0, 0)  # of the scanned area within the file
     bits: int | None = None
     streams = True
+    stored: StoredTiles | None = None
+    scenes: tuple[Scene, ...] = ()  # none where the file has just one
 
     @abstractmethod
     def channels(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
@@ -41,11 +57,38 @@ class Pyramid(ABC):
         fine = [index for index, level in enumerate(self.levels) if level.downsample <= step * LEVEL_TOLERANCE]
         return max(fine, default=0)
 
-    def read(self, x: float, y: float, step: float, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
-        """RGB from the point (x, y) on, in pixels `step` wide, and which of them could not be read.
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What was done to its pixels, for the row's message. The header has those on the file."""
+        return self.lighting.remarks
 
-        What is unreadable or lies outside the slide is white.
+    def holds(self, x: float, y: float, width: float, height: float) -> bool:
+        """Whether the file may store any pixel of this rectangle of the finest level."""
+        if self.stored is None:
+            return True
+        across, down = self.stored.chunk
+        rows = self.stored.grid[int(y / down) : ceil((y + height) / down)]
+        return bool(rows[:, int(x / across) : ceil((x + width) / across)].any())
+
+    @cached_property
+    def lighting(self) -> Lighting:
+        """One for the whole slide, so that no part is corrected by its own colours."""
+        step, sides = self.levels[-1].downsample, (self.header.width, self.header.height)
+        width, height = (max(min(int(side / step / LIGHT_PATCHES), LIGHT_PATCH_PX), 1) for side in sides)
+        xs, ys = (
+            np.linspace(0, side - size * step, LIGHT_PATCHES) for side, size in zip(sides, (width, height), strict=True)
+        )
+        return Lighting.of(np.vstack([np.hstack([self._raw(x, y, step, width, height)[0] for x in xs]) for y in ys]))
+
+    def read(self, x: float, y: float, step: float, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
+        """RGB from the point (x, y) on, in pixels `step` wide, under white light; and which could not be read.
+
+        What is unreadable, was not scanned or lies outside the slide is white.
         """
+        rgb, unreadable = self._raw(x, y, step, width, height)
+        return self.lighting.corrected(rgb), unreadable
+
+    def _raw(self, x: float, y: float, step: float, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
         index = self.level_for(step)
         level = self.levels[index]
         ratio = step / level.downsample
@@ -54,6 +97,8 @@ class Pyramid(ABC):
         for (top, bottom, y0, y1), (left, right, x0, x1) in product(
             _pieces(y, ratio, height, level.height), _pieces(x, ratio, width, level.width)
         ):
+            if not self.holds(*(each * level.downsample for each in (x0, y0, x1 - x0, y1 - y0))):
+                continue
             pixels, damaged = self._read_around_damage(index, x0, y0, x1, y1)
             rgb[top:bottom, left:right] = resize(pixels, bottom - top, right - left)
             if damaged is not None:
@@ -99,20 +144,19 @@ class WholeImage(Pyramid):
 
     streams = False
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.header = read_header(path)
+    def __init__(self, path: Path, header: Header, scene: int) -> None:
+        self.path, self.header, self.scene = path, header, scene
         self.levels = (Level(1.0, self.header.width, self.header.height),)
         self._rgb: np.ndarray | None = None
 
     def channels(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
         return self._decoded()[y : y + height, x : x + width]
 
-    def read(self, x: float, y: float, step: float, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
+    def _raw(self, x: float, y: float, step: float, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
         self._decoded()  # damage to such a file is not local: it fails the slide
-        return super().read(x, y, step, width, height)
+        return super()._raw(x, y, step, width, height)
 
     def _decoded(self) -> np.ndarray:
         if self._rgb is None:
-            self._rgb = read_rgb(self.path)
+            self._rgb = read_rgb(self.path, self.scene)
         return self._rgb

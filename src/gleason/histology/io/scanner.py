@@ -6,7 +6,7 @@ import numpy as np
 from openslide import OpenSlide, OpenSlideError
 
 from gleason.core.errors import InputError
-from gleason.histology.io.images import Header, believable_mpp
+from gleason.histology.io.images import CONVERT, Header, believable_mpp
 from gleason.histology.io.pyramid import Level, Pyramid
 
 
@@ -16,7 +16,9 @@ class ScannerSlide(Pyramid):
         try:
             self._slide = OpenSlide(path)
         except OpenSlideError as error:
-            raise InputError(f"{path.name} cannot be opened; a part is missing or damaged: {error}.") from None
+            raise InputError(
+                f"{path.name} cannot be opened: {error}. Is a part of it missing or damaged? If not: {CONVERT}"
+            ) from None
         stated = {name.removeprefix("openslide."): value for name, value in self._slide.properties.items()}
         self.offset = (int(stated.get("bounds-x", 0)), int(stated.get("bounds-y", 0)))
         width = int(stated.get("bounds-width", self._slide.dimensions[0]))

@@ -2,97 +2,67 @@
 
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from tifffile import TiffFile, TiffPageSeries
+from tifffile import TiffFile
 
 from gleason.core.errors import InputError
-from gleason.histology.io.images import read_header, significant_bits
-from gleason.histology.io.pyramid import Level, Pyramid, chunks
-from gleason.histology.io.tiff import interpreted
+from gleason.histology.io.images import Header, as_rgb, significant_bits
+from gleason.histology.io.pyramid import Level, Pyramid, StoredTiles, chunks
+from gleason.histology.io.tiff import TiffImage, interpreted
 
-MAX_CHUNK_PIXELS = 8192**2
 DEPTH_SAMPLES = 8  # a side: so many of the file's tiles are looked at to learn its depth
+MOST_REPEATS = 1000  # of one tile that is not blank
+BLANK_LEVELS = 8
 
 
 class TiledTiff(Pyramid):
-    def __init__(self, path: Path, tiff: TiffFile) -> None:
-        self.path = path
-        self.header = read_header(path)
-        found = _levels_of(tiff)
-        self._keyframes: list[Any] = [series.keyframe for series in found]
-        for page in self._keyframes:
-            _ = page.colormap  # read while the file is open
-        self._decoders = [page.decode for page in self._keyframes]
-        self._planes: list[list[Any]] = [list(series) for series in found]
-        self.levels = tuple(
-            Level(self._downsample(page), page.imagewidth, page.imagelength, (page.tilewidth, page.tilelength))
-            for page in self._keyframes
-        )
-        if any(np.prod(level.chunk) > MAX_CHUNK_PIXELS for level in self.levels):
-            raise InputError(f"{path.name} has tiles of over {MAX_CHUNK_PIXELS:,} pixels. Save it with smaller ones.")
-        first, planes = self._keyframes[0], len(self._planes[0])
-        # Bio-Formats saves a colour image as three grey planes.
-        if planes > 1 and (planes != 3 or first.samplesperpixel > 1 or set(found[0].axes) & set("ZT")):
-            raise InputError(f"{path.name} holds a stack of {planes} images. Save the H&E image on its own.")
-        if first.dtype != np.uint8 and first.dtype.kind in "ui":
+    def __init__(self, image: TiffImage, remarks: tuple[str, ...] = ()) -> None:
+        by_width = {each.width: each for each in [*image.reductions, image] if each.page.is_tiled}
+        self.images = [by_width[width] for width in sorted(by_width, reverse=True)]
+        for each in self.images:
+            each.require_readable()
+        self.header = Header(image.width, image.height, image.mpp, len(self.images) > 1, remarks=remarks)
+        self.levels = tuple(Level(self._downsample(each), each.width, each.height, each.chunk) for each in self.images)
+        self.stored = stored_tiles(image)
+        if image.page.dtype != np.uint8 and image.page.dtype.kind in "ui":
             self.bits = significant_bits(self._lightest())
 
     def channels(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
-        return interpreted(self.samples(level, x, y, width, height), self._keyframes[level])
+        return interpreted(self.images[level].samples(x, y, width, height), self.images[level].page)
 
-    def samples(self, level: int, x: int, y: int, width: int, height: int, absent: int | None = None) -> np.ndarray:
-        """The values as stored. Tiles that the file leaves out hold `absent`, by default white."""
-        page, (chunk_width, chunk_height) = self._keyframes[level], self.levels[level].chunk
-        across, down = -(-page.imagewidth // chunk_width), -(-page.imagelength // chunk_height)
-        separate, *_, contiguous = page.shaped
-        layers = list(product(self._planes[level], range(separate)))
-        if absent is None:
-            absent = np.iinfo(page.dtype).max if page.dtype.kind in "ui" else 1
-        values = np.full((height, width, len(layers), contiguous), absent, page.dtype)
-        with self.path.open("rb") as stream:
-            for (layer, (plane, sample)), (top, bottom), (left, right) in product(
-                enumerate(layers), chunks(y, y + height, chunk_height), chunks(x, x + width, chunk_width)
-            ):
-                index = (sample * down + top // chunk_height) * across + left // chunk_width
-                if size := plane.databytecounts[index]:
-                    stream.seek(plane.dataoffsets[index])
-                    chunk = self._decoders[level](stream.read(size), index, jpegtables=plane.jpegtables)[0][0]
-                    chunk = chunk[top % chunk_height :, left % chunk_width :][: bottom - top, : right - left]
-                    values[top - y : bottom - y, left - x : right - x, layer] = chunk
-        return values.reshape(height, width, -1)
-
-    def _downsample(self, page: Any) -> float:
+    def _downsample(self, image: TiffImage) -> float:
         """Levels' sizes are rounded, so a ratio within a pixel of a whole number is that number."""
-        sides = [(self.header.width, page.imagewidth), (self.header.height, page.imagelength)]
+        sides = [(self.header.width, image.width), (self.header.height, image.height)]
         ratio = max(sides)[0] / max(sides)[1]
         return round(ratio) if all(abs(full / round(ratio) - side) < 1 for full, side in sides) else ratio
 
     def _lightest(self) -> int:
         """One depth must serve the whole slide, or a dark part would be brightened on its own."""
-        index, level = len(self.levels) - 1, self.levels[-1]
-        rows, columns = chunks(0, level.height, level.chunk[1]), chunks(0, level.width, level.chunk[0])
+        image = self.images[-1]
+        rows, columns = chunks(0, image.height, image.chunk[1]), chunks(0, image.width, image.chunk[0])
         lightest = 0
         for (top, bottom), (left, right) in product(*(c[:: len(c) // DEPTH_SAMPLES + 1] for c in (rows, columns))):
             try:
-                lightest = max(lightest, self.samples(index, left, top, right - left, bottom - top, 0)[..., :3].max())
+                lightest = max(lightest, image.samples(left, top, right - left, bottom - top, 0)[..., :3].max())
             except Exception:  # a damaged tile is counted when it is read for grading
                 continue
-        return lightest or 2 ** self._keyframes[0].bitspersample - 1
+        return lightest or 2**image.page.bitspersample - 1
 
 
-def _levels_of(tiff: TiffFile) -> list[TiffPageSeries]:
-    """The first image and its reductions. An OME file's other images are other scenes, never reductions."""
-    first = tiff.series[0]
-    width, height = first.keyframe.imagewidth, first.keyframe.imagelength
-    by_width: dict[int, TiffPageSeries] = {}
-    for series in [*first.levels, *([] if tiff.is_ome else tiff.series[1:])]:
-        page = series.keyframe
-        alike = abs(page.imagewidth * height - page.imagelength * width) <= width + height
-        if page.is_tiled and alike and page.imagewidth <= width and len(series) == len(first):
-            by_width.setdefault(page.imagewidth, series)
-    return [by_width[key] for key in sorted(by_width, reverse=True)]
+def stored_tiles(image: TiffImage) -> StoredTiles | None:
+    """None where all are. Writers leave a blank tile out, or point all blank tiles at one."""
+    plane, count = image.planes[0], np.prod(image.grid)
+    offsets, stored = np.array(plane.dataoffsets[:count]), np.array(plane.databytecounts[:count]) > 0
+    shared, first, repeats = np.unique(np.where(stored, offsets, 0), return_index=True, return_counts=True)
+    for offset, index, times in zip(*(each[repeats > MOST_REPEATS] for each in (shared, first, repeats)), strict=True):
+        if stored[index]:
+            x, y = index % image.grid[1] * image.chunk[0], index // image.grid[1] * image.chunk[1]
+            size = min(image.chunk[0], image.width - x), min(image.chunk[1], image.height - y)
+            if np.ptp(as_rgb(image.samples(x, y, *size)), axis=(0, 1)).max() > BLANK_LEVELS:
+                raise ValueError(f"it shows one of its tiles {times:,} times, so it is no scan")
+            stored &= offsets != offset
+    return None if stored.all() else StoredTiles(stored.reshape(image.grid), image.chunk)
 
 
 def require_complete(path: Path, tiff: TiffFile) -> None:

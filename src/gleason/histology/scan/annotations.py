@@ -1,9 +1,10 @@
 """What a slide's annotations say of each cell, and from that of each tile."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
@@ -11,26 +12,30 @@ import numpy as np
 import shapely
 from PIL import Image
 
-from gleason.cohort.labels import parse_label
 from gleason.core.errors import InputError
-from gleason.core.grades import BENIGN, CANCER, INSIGNIFICANT, SIGNIFICANT
-from gleason.histology.io.images import MAX_IMAGE_PIXELS, read_header
+from gleason.core.file_kinds import Kind, kind_of
+from gleason.core.grades import BENIGN, CANCER
+from gleason.histology.io.images import MAX_IMAGE_PIXELS
 from gleason.histology.io.opening import open_slide
-from gleason.histology.io.outlines import OUTLINE_SUFFIXES, Outline, read_outlines
+from gleason.histology.io.outlines import Outline, read_outlines
 from gleason.histology.io.tiled_tiff import TiledTiff
 from gleason.histology.scan.layout import Layout
+from gleason.histology.scan.regions import EXCLUDED, grade_named, paint
 from gleason.slides.grid import TileGrid
+from gleason.slides.scene import Scene
 
 OUTLINE_SAMPLES, MASK_SAMPLES = 4, 16  # points along a cell's side
 # Shares of a tile's tissue. Radboud's masks mark only the glands of a tumour, not the stroma between them.
 MIN_CANCER, MIN_BENIGN, STRAY_CANCER = 0.3, 0.5, 0.01
 MIN_PURITY = 0.75  # the commonest pattern's share of the tile's cancer
+MAX_EXCLUDED = 0.1
+SCENE_NAME = re.compile(r"scene[ _-]?(\d+)", re.IGNORECASE)
 
-BENIGN_WORDS = ("stroma", "benign epithelium", "benign gland", "benign glands", "healthy", "non-tumor", "non-tumour")
 RADBOUD = {1: BENIGN, 2: BENIGN, 3: "G3", 4: "G4", 5: "G5"}
 KAROLINSKA = {1: BENIGN, 2: CANCER}
 
 PASSED_OVER = "passed over regions that name no grade"
+DISPUTED = "no label where regions of different grades cross"
 NO_CANCER_MARKED = "no cancer is marked, though the slide's label names it"
 
 Shares = dict[str, np.ndarray]
@@ -54,6 +59,7 @@ def label_tiles(annotation: Annotation, layout: Layout, grid: TileGrid) -> tuple
 
     tissue = np.maximum(of_tiles(grid.tissue), 1e-6)
     benign = of_tiles(shares.pop(BENIGN, 0 * grid.tissue)) / tissue
+    excluded = of_tiles(shares.pop(EXCLUDED, 0 * grid.tissue)) / tissue
     patterns = np.array([0 * tissue, *(of_tiles(share) / tissue for share in shares.values())])
     cancer = patterns.sum(axis=0)
     # "Tumour" says no more than that the slide's score applies here.
@@ -64,7 +70,8 @@ def label_tiles(annotation: Annotation, layout: Layout, grid: TileGrid) -> tuple
     pure = (cancer >= MIN_CANCER) & (patterns.max(axis=0) >= MIN_PURITY * cancer)
     labels = np.array(names, dtype=object)[patterns.argmax(axis=0) * pure]
     labels[(cancer < STRAY_CANCER) & ((benign >= MIN_BENIGN) | (annotation.label == BENIGN))] = BENIGN
-    if not labels.any():
+    labels[excluded > MAX_EXCLUDED] = ""
+    if not labels.any() and not excluded.any():
         raise InputError(
             f"no region in {annotation.path.name} covers enough of a tile of tissue. Was it drawn on another slide?"
         )
@@ -80,11 +87,11 @@ def label_tiles(annotation: Annotation, layout: Layout, grid: TileGrid) -> tuple
 
 
 def require_readable(path: Path, layout: Layout) -> None:
-    if path.suffix.lower() in OUTLINE_SUFFIXES:
-        read_outlines(path)
-    else:
+    if _is_image(path):
         with _decoding(path):
-            _LabelMask(path, layout)
+            _LabelMask(path, _scene_of(path, layout))
+    else:
+        _placed_outlines(path, layout)
 
 
 def cell_shares(annotation: Annotation, layout: Layout, wanted: np.ndarray) -> tuple[Shares, str]:
@@ -93,10 +100,36 @@ def cell_shares(annotation: Annotation, layout: Layout, wanted: np.ndarray) -> t
         raise InputError(f"{annotation.path} does not exist. Paths start from the manifest's folder.")
     if annotation.roi and not annotation.label:
         raise InputError(f"the region '{annotation.roi}' of {annotation.path.name} needs a label in its row.")
-    if annotation.path.suffix.lower() in OUTLINE_SUFFIXES:
+    if not _is_image(annotation.path):
         return _from_outlines(annotation, layout, wanted)
     with _decoding(annotation.path):
         return _from_mask(annotation, layout, wanted), ""
+
+
+def _is_image(path: Path) -> bool:
+    return kind_of(path) in (Kind.PICTURE, Kind.SLIDE)
+
+
+def _scene_of(path: Path, layout: Layout) -> Scene:
+    """Viewers open one scene at a time, and their exports do not say which. So the file's name must."""
+    if not layout.scenes:
+        return Scene(0, layout.width, layout.height)
+    numbers = SCENE_NAME.findall(path.name)
+    if not numbers or not 1 <= int(numbers[-1]) <= len(layout.scenes):
+        raise InputError(
+            f"the slide has {len(layout.scenes)} scenes, and {path.name} does not say on which of them it was drawn. "
+            f"Put the scene's number in its name, as in {path.stem}.scene2{path.suffix}."
+        )
+    return layout.scenes[int(numbers[-1]) - 1]
+
+
+def _placed_outlines(path: Path, layout: Layout) -> list[Outline]:
+    outlines = read_outlines(path, layout.offset)
+    if not layout.scenes or (not SCENE_NAME.search(path.name) and any(each.of_map for each in outlines)):
+        return outlines  # our map of the whole file has every scene in its place
+    scene = _scene_of(path, layout)
+    frame = shapely.box(0, 0, scene.width, scene.height)
+    return [replace(each, shape=shapely.transform(each.shape & frame, scene.to_slide)) for each in outlines]
 
 
 @contextmanager
@@ -110,48 +143,40 @@ def _decoding(path: Path) -> Iterator[None]:
 
 
 def _from_outlines(annotation: Annotation, layout: Layout, wanted: np.ndarray) -> tuple[Shares, str]:
-    outlines = read_outlines(annotation.path)
-    # Painted largest first, so that a region inside another wins.
-    labelled = [(_label_of(each, annotation), each) for each in sorted(outlines, key=lambda each: -each.shape.area)]
-    unknown = sorted({each.names[0][:30] if each.names else "no class" for label, each in labelled if not label})
-    names = sorted({label for label, _ in labelled if label})
-    if not names and annotation.label != BENIGN:
+    regions = [(_label_of(each, annotation), each) for each in _placed_outlines(annotation.path, layout)]
+    unknown = sorted({each.names[0][:30] if each.names else "no class" for label, each in regions if not label})
+    if not {label for label, _ in regions} - {"", EXCLUDED} and annotation.label != BENIGN:
+        unknown = sorted({*unknown, *(each.names[0][:30] for _, each in regions if each.names)})
         sought = f"'{annotation.roi}'" if annotation.roi else "with a class such as benign, G3, Gleason 4 or Tumor"
         raise InputError(f"{annotation.path.name} has no region {sought}. It has: {', '.join(unknown[:8]) or 'none'}.")
 
     within = (np.array(list(product(range(OUTLINE_SAMPLES), repeat=2))) + 0.5) / OUTLINE_SAMPLES
     points = (np.argwhere(wanted)[:, None, ::-1] + within) * layout.cell_side
-    tree = shapely.STRtree(shapely.points(points.reshape(-1, 2)))
-    painted = np.full(points.shape[:2], -1)
-    for label, outline in labelled:
-        if label:
-            painted.flat[tree.query(outline.shape, predicate="intersects")] = names.index(label)
-    shares = {name: np.zeros(wanted.shape) for name in names}
-    for index, name in enumerate(names):
-        shares[name][wanted] = (painted == index).mean(axis=1)
-    # QuPath ends a class with an asterisk where it is meant to be ignored.
-    unmeant = [] if annotation.roi else [name for name in unknown if not name.endswith("*")]
-    return shares, f"{PASSED_OVER}: {', '.join(unmeant[:8])}" if unmeant else ""
+    if annotation.roi:  # the grades of other regions do not matter
+        regions = [(label, each) for label, each in regions if label or not grade_named(each)]
+    painting = paint(regions, points.reshape(-1, 2))
+    painted = painting.labels.reshape(points.shape[:2])
+    shares = {name: np.zeros(wanted.shape) for name in sorted(set(painting.labels) - {""})}
+    for name, share in shares.items():
+        share[wanted] = (painted == name).mean(axis=1)
+    remarks = [f"{PASSED_OVER}: {', '.join(unknown[:8])}"] if unknown and not annotation.roi else []
+    if disputed_mm2 := painting.disputed.sum() / len(within) * layout.cell_mm2:
+        remarks.append(f"{DISPUTED}: {disputed_mm2:.2g} mm²")
+    return shares, "; ".join(remarks)
 
 
 def _label_of(outline: Outline, annotation: Annotation) -> str:
-    if annotation.roi:
-        return annotation.label if annotation.roi.casefold() in map(str.casefold, outline.names) else ""
-    labels = []
-    for name in outline.names:
-        with suppress(InputError):
-            # A bare number is as often a region's serial number as its pattern.
-            labels.append(BENIGN if name.casefold() in BENIGN_WORDS else "" if name.isdigit() else parse_label(name))
-    labels = [label for label in labels if label not in ("", SIGNIFICANT, INSIGNIFICANT)]
-    if labels[:1] == [CANCER]:  # its name may say more than its class
-        return next((label for label in labels if label not in (CANCER, BENIGN)), CANCER)
-    return next(iter(labels), "")
+    label = grade_named(outline)
+    if annotation.roi and annotation.roi.casefold() in map(str.casefold, outline.names):
+        return annotation.label
+    return "" if annotation.roi and label != EXCLUDED else label
 
 
 def _from_mask(annotation: Annotation, layout: Layout, wanted: np.ndarray) -> Shares:
     """The mask is laid over the slide pixel for pixel, or stretched where it is smaller. Its own scale is not used."""
-    mask, name = _LabelMask(annotation.path, layout), annotation.path.name
-    zoom = mask.width / layout.width
+    scene = _scene_of(annotation.path, layout)
+    mask, name = _LabelMask(annotation.path, scene), annotation.path.name
+    zoom = mask.width / (scene.width * scene.zoom)
     found: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(wanted.shape))
     for block in layout.blocks():
         if wanted[block.cells].any():
@@ -159,7 +184,7 @@ def _from_mask(annotation: Annotation, layout: Layout, wanted: np.ndarray) -> Sh
                 ((np.arange(cells.start * MASK_SAMPLES, cells.stop * MASK_SAMPLES) + 0.5) / MASK_SAMPLES)
                 for cells in block.cells
             )
-            values = mask.at(*((each * layout.cell_side * zoom).astype(int) for each in (ys, xs)))
+            values = mask.at((ys * layout.cell_side - scene.top) * zoom, xs * layout.cell_side * zoom)
             by_cell = values.reshape(len(ys) // MASK_SAMPLES, MASK_SAMPLES, -1, MASK_SAMPLES)
             present = np.unique(values[values != 0]).tolist()
             if len(found.keys() | present) > 255:
@@ -202,14 +227,15 @@ def _meanings(values: set[int], annotation: Annotation) -> dict[int, str]:
 class _LabelMask:
     """The first channel as it is stored: palette indices, not their colours, and never a reduced level's averages."""
 
-    def __init__(self, path: Path, layout: Layout) -> None:
+    def __init__(self, path: Path, scene: Scene) -> None:
         self.source = open_slide(path)
-        header = read_header(path)
-        self.width, self.height = header.width, header.height
-        if abs(self.height - layout.height * self.width / layout.width) > max(2, 0.005 * self.height):
+        if self.source.scenes:
+            raise InputError(f"{path.name} holds {len(self.source.scenes)} images, and a mask is one.")
+        self.width, self.height = self.source.header.width, self.source.header.height
+        if abs(self.height - scene.height * self.width / scene.width) > max(2, 0.005 * self.height):
             raise InputError(
-                f"{path.name} measures {self.width:,} × {self.height:,} pixels, and its slide {layout.width:,} × "
-                f"{layout.height:,}. Is it another slide's mask?"
+                f"{path.name} measures {self.width:,} × {self.height:,} pixels, and its slide {scene.width:,} × "
+                f"{scene.height:,}. Is it another slide's mask?"
             )
         if not isinstance(self.source, TiledTiff):
             if self.width * self.height > MAX_IMAGE_PIXELS:
@@ -220,11 +246,12 @@ class _LabelMask:
     def at(self, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
         """The values at these ascending rows and columns; 0 beyond the edge."""
         values = np.zeros((len(ys), len(xs)), int)
-        ys, xs = ys[ys < self.height], xs[xs < self.width]
+        rows, columns = (ys >= 0) & (ys < self.height), xs < self.width
+        ys, xs = ys[rows].astype(int), xs[columns].astype(int)
         if len(ys) and len(xs):
             if isinstance(self.source, TiledTiff):
-                part = self.source.samples(0, xs[0], ys[0], xs[-1] + 1 - xs[0], ys[-1] + 1 - ys[0], absent=0)[..., 0]
+                part = self.source.images[0].samples(xs[0], ys[0], xs[-1] + 1 - xs[0], ys[-1] + 1 - ys[0], 0)[..., 0]
             else:
                 part = self.whole[ys[0] :, xs[0] :]
-            values[: len(ys), : len(xs)] = part[np.ix_(ys - ys[0], xs - xs[0])]
+            values[np.ix_(rows, columns)] = part[np.ix_(ys - ys[0], xs - xs[0])]
         return values

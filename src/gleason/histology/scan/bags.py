@@ -33,10 +33,12 @@ def bags_of(
     for case, scan in zip(cases, scan_slides(cases, modality, options), strict=True):
         if isinstance(scan, FeatureRow):
             yield scan
-        elif not scan.gradable:
-            yield FeatureRow(status="not_gradable", message=scan.message)
+            continue
+        message = "; ".join(filter(None, [scan.message, *scan.layout.remarks]))
+        if not scan.gradable:
+            yield FeatureRow(status="not_gradable", message=message)
         else:
-            bag = Bag(scan.names, scan.features, scan.grid, scan.message, scan=_shown(case, scan) if to_show else None)
+            bag = Bag(scan.names, scan.features, scan.grid, message, scan=_shown(case, scan) if to_show else None)
             yield _annotated(bag, case, scan.layout, options) if case.mask else bag
 
 
@@ -69,7 +71,7 @@ def _shown(case: Case, scan: SlideScan) -> Scan:
 
     sizes = layout.width, layout.height, layout.mpp, layout.cell_side, round(tile_px)
     overview = [(astuple(block), jpeg) for block, jpeg in scan.overview.items()]
-    return Scan(*sizes, scan.accounts_mm2(), scan.left_out, overview, tile_jpeg)
+    return Scan(*sizes, scan.accounts_mm2(), scan.left_out, overview, tile_jpeg, layout.scenes)
 
 
 def slide_thumbnail(path: Path) -> np.ndarray:

@@ -1,6 +1,6 @@
 """How a slide is divided: into cells of half a tile's side, and into blocks of cells that workers take one by one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import ceil, sqrt
 from typing import Self
@@ -8,6 +8,7 @@ from typing import Self
 from gleason.core.errors import InputError
 from gleason.histology.io.pyramid import Pyramid, chunks
 from gleason.histology.scale import zoom_between
+from gleason.slides.scene import Scene
 
 MAX_CELLS = 2_000_000  # 175 mm square in tiles of 0.25 mm; a whole-mount slide measures 75 by 50
 BLOCK_PX = 1280
@@ -36,19 +37,21 @@ class Layout:
     model_mpp: float
     tile_px: int
     offset: tuple[int, int] = (0, 0)
+    scenes: tuple[Scene, ...] = ()
+    remarks: tuple[str, ...] = ()  # on how the file is read
 
     @classmethod
     def of(cls, slide: Pyramid, name: str, mpp: float | None, model_mpp: float, tile_px: int) -> Self:
         """`mpp` overrides the file's."""
-        header = slide.header
-        zoom = zoom_between(mpp or header.mpp, model_mpp, name)
-        layout = cls(header.width, header.height, mpp or header.mpp or zoom, model_mpp, tile_px, slide.offset)
+        header = slide.header.with_mpp(mpp)
+        zoom = zoom_between(header.mpp, model_mpp, name)
+        layout = cls(header.width, header.height, header.mpp or zoom, model_mpp, tile_px, slide.offset, slide.scenes)
         if layout.shape[0] * layout.shape[1] > MAX_CELLS:
             raise InputError(
                 f"{name} measures {header.width * layout.mpp / 1000:,.0f} × {header.height * layout.mpp / 1000:,.0f} "
                 f"mm at {layout.mpp:g} µm per pixel, which is over {MAX_CELLS:,} tiles. Check its `mpp`."
             )
-        return layout
+        return replace(layout, remarks=header.remarks + slide.remarks)
 
     @property
     def step(self) -> float:
@@ -74,7 +77,8 @@ class Layout:
 
     @property
     def area_mm2(self) -> float:
-        return self.width * self.height * (self.mpp / 1000) ** 2
+        pixels = sum(each.width * each.height * each.zoom**2 for each in self.scenes) or self.width * self.height
+        return pixels * (self.mpp / 1000) ** 2
 
     @property
     def shape(self) -> tuple[int, int]:

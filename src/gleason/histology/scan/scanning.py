@@ -57,7 +57,7 @@ def check_slide(case: Case, modality: HistologyModality) -> list[str]:
     layout, _ = _layout_of(case, modality)
     if case.mask:
         require_readable(case.mask, layout)
-    return [note] if (note := upsampling_note(1 / layout.step)) else []
+    return [remark for remark in (*layout.remarks, upsampling_note(1 / layout.step)) if remark]
 
 
 def _layout_of(case: Case, modality: HistologyModality) -> tuple[Layout, bool]:

@@ -1,12 +1,12 @@
 """Whether an image is a slide or one tile, from its header."""
 
-from dataclasses import replace
-
 from gleason.core.case import Case
 from gleason.core.errors import InputError
 from gleason.core.file_kinds import Kind, kind_of
 from gleason.histology.io.images import SLIDE_ONLY_SUFFIXES, read_header
 from gleason.histology.modality import HistologyModality
+
+SCENE_AREA_TILES = 3  # smaller scenes are lone tiles, of which a slide's rules of evidence would miss a cancer
 
 
 def is_slide(case: Case, modality: HistologyModality) -> bool:
@@ -16,7 +16,7 @@ def is_slide(case: Case, modality: HistologyModality) -> bool:
     path, kind = case.image, kind_of(case.image)
     slide_like = kind is Kind.SLIDE
     try:
-        if kind in (Kind.FOLDER, Kind.DICOM) or path.suffix.lower() in SLIDE_ONLY_SUFFIXES:
+        if kind in (Kind.FOLDER, Kind.DICOM, Kind.DICOM_SLIDE) or path.suffix.lower() in SLIDE_ONLY_SUFFIXES:
             return True
         if slide_like:
             from gleason.histology.io.opening import open_slide
@@ -25,6 +25,8 @@ def is_slide(case: Case, modality: HistologyModality) -> bool:
         else:
             header = read_header(path)
         slide_like = slide_like or header.pyramid
-        return modality.covers_many_tiles(replace(header, mpp=case.mpp or header.mpp))
+        if header.scenes > 1:
+            return slide_like or modality.covers_many_tiles(header.with_mpp(case.mpp), SCENE_AREA_TILES)
+        return modality.covers_many_tiles(header.with_mpp(case.mpp))
     except (InputError, OSError):
         return slide_like

@@ -11,12 +11,24 @@ from scipy import ndimage
 
 from gleason.report.slide_view import COLOURS, LEFT_OUT_COLOUR, SlideView
 from gleason.run.outputs import write_text
+from gleason.slides.scene import Scene
 
 CORE_CLASS = "Region*"  # QuPath leaves a class with an asterisk out of its own sums
 
 
-def write_geojson(path: Path, view: SlideView) -> None:
-    write_text(path, json.dumps(as_geojson(view), separators=(",", ":")))
+def write_geojson(path: Path, view: SlideView, scene: Scene | None = None) -> None:
+    """The map of the whole slide, or of one of its scenes in that scene's own pixels."""
+    content = as_geojson(view)
+    if scene:
+        content["features"] = list(_in_scene(content["features"], scene))
+    write_text(path, json.dumps(content, separators=(",", ":")))
+
+
+def _in_scene(features: list[dict[str, Any]], scene: Scene) -> Iterator[dict[str, Any]]:
+    for feature in features:
+        outline = shapely.transform(shapely.geometry.shape(feature["geometry"]), scene.from_slide)
+        if (outline := shapely.clip_by_rect(outline, 0, 0, scene.width, scene.height)).area:
+            yield feature | {"geometry": shapely.geometry.mapping(outline)}
 
 
 def as_geojson(view: SlideView) -> dict[str, Any]:
@@ -62,6 +74,7 @@ def _feature(
     properties = {
         "objectType": "annotation",
         "classification": {"name": label, "color": list(bytes.fromhex(colour[1:]))},
+        "metadata": {"source": "gleason"},  # so that what a person draws over the map can be told from it
         "measurements": {key: round(float(value), 5) for key, value in numbers.items()},
     }
     geometry = shapely.geometry.mapping(outline)

@@ -19,7 +19,10 @@ from gleason.core.scoring import ScoringRules
 from gleason.model.grader import Predictions
 from gleason.report.slide_view import SlideView
 from gleason.report.writers import SLIDE_WRITERS
+from gleason.report.writers.qupath import write_geojson
 from gleason.run.outputs import write_table
+from gleason.slides.bag import Scan
+from gleason.slides.grid import TileGrid
 from gleason.slides.pattern_map import Areas
 from gleason.slides.scores import patient_table
 
@@ -49,13 +52,14 @@ class SlideFiles:
             self._cores += [whose | {"core": number} | core for number, core in enumerate(scored.cores, start=1)]
             tiles = {"case": row["case"]}
             if bag.scan:
-                y_px, x_px = np.rint(bag.grid.positions * bag.scan.cell_px).astype(int).T
-                tiles |= {"x_px": x_px, "y_px": y_px, "side_px": bag.scan.tile_px}
+                tiles |= _places(bag.grid, bag.scan)
                 name = self._titles[row["case"]]
                 view = SlideView(name, bag.grid, bag.scan, scored, row, self.rules, self.provenance, self.recipes)
                 stem = f"{PAGES}/{self._file_name(name)}"
                 for ending, writer in SLIDE_WRITERS.items():
                     resolve_name(writer)(self.folder / f"{stem}{ending}", view)
+                for number, scene in enumerate(bag.scan.scenes, start=1):
+                    write_geojson(self.folder / f"{stem}.scene{number}.map.geojson", view, scene)
                 rows.loc[rows.index[at], "page"] = f"{stem}.html"
             marked = {} if bag.annotated is None else {"annotated": bag.annotated}
             self._tiles.append(pd.DataFrame(tiles | scored.tile_columns(bag.grid) | marked))
@@ -85,6 +89,17 @@ class SlideFiles:
             name = f"{stem}-{(number := number + 1)}"
         self._file_names.add(name.casefold())
         return name
+
+
+def _places(grid: TileGrid, scan: Scan) -> dict[str, Any]:
+    """Of the tiles, in the pixels of their slide or of their own scene."""
+    corners, sides = grid.positions[:, ::-1] * scan.cell_px, np.full(len(grid.positions), float(scan.tile_px))
+    numbers = np.searchsorted([scene.top for scene in scan.scenes], corners[:, 1] + scan.tile_px)
+    for number, scene in enumerate(scan.scenes, start=1):
+        corners[numbers == number] = scene.from_slide(corners[numbers == number])
+        sides[numbers == number] /= scene.zoom
+    places = dict(zip(("x_px", "y_px", "side_px"), np.rint([*corners.T, sides]).astype(int), strict=True))
+    return {"scene": pd.array(numbers, "Int64")} | places if scan.scenes else places
 
 
 def _short_names(slides: Sequence[Case]) -> list[str]:
