@@ -33,7 +33,10 @@ def score(amounts, rules):
         ((60, 38, 2), "3+5", "3+4 G5", "3+4 G5"),
         ((38, 60, 2), "4+5", "4+3 G5", "4+3 G5"),
         ((60, 35, 5), "3+5", "3+5", "3+5"),
-        ((94, 4, 2), "3+5", "3+4 G5", "3+4 G5"),
+        ((94, 4, 2), "3+5", "3+3 G5", "3+4 G5"),
+        ((97, 0, 3), "3+5", "3+3 G5", "3+5"),
+        ((96, 1, 3), "3+5", "3+3 G5", "3+5"),
+        ((92, 5, 3), "3+5", "3+4 G5", "3+4 G5"),
         ((30, 20, 50), "5+3", "5+3", "5+3"),
         ((25, 25, 50), "5+4", "5+4", "5+4"),
         ((4, 4, 92), "5+5", "5+5", "5+5"),
@@ -68,6 +71,14 @@ def test_the_highest_pattern_is_always_reported(amounts, rules):
 @given(amounts)
 def test_a_biopsy_never_scores_below_a_prostatectomy(amounts):
     assert score(amounts, BIOPSY).group >= score(amounts, GUPS).group >= score(amounts, ISUP).group
+
+
+def test_under_isup_a_trace_of_a_pattern_never_changes_a_prostatectomy():
+    """Every tumour in whole percents, against the same tumour without one of its patterns under 5%."""
+    for percent in ((a, b, 100 - a - b) for a in range(101) for b in range(101 - a)):
+        for trace in (at for at, share in enumerate(percent) if 0 < share < 5):
+            without = [0 if at == trace else share for at, share in enumerate(percent)]
+            assert score(percent, ISUP).label == score(without, ISUP).label, percent
 
 
 def test_the_highest_score_goes_by_grade_group():

@@ -66,9 +66,9 @@ def _second_of_prostatectomy(
         return rest[0], ""
     if shares[highest] >= MINOR_SHARE:
         return highest, ""
-    if highest != rest[0]:
-        return rest[0], highest
-    return (first, highest) if len(rest) == 1 and rules.guideline == "isup" else (highest, "")
+    if rules.guideline == "isup":  # every higher pattern under 5% is minor
+        return next((pattern for pattern in rest if shares[pattern] >= MINOR_SHARE), first), highest
+    return (highest, "") if highest == rest[0] else (rest[0], highest)
 
 
 def highest_label(labels: Iterable[str]) -> str:
