@@ -1,15 +1,13 @@
 """Tables that `extract` writes, and the limits on any table."""
 
 import csv
-import os
-import subprocess
-import sys
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 from cohort_files import cases
+from capped import capped
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -80,20 +78,7 @@ def test_a_damaged_sidecar_is_named(tmp_path):
         read_cohort(path)
 
 
-CAPPED = """
-import resource, sys, gleason
-resource.setrlimit(resource.RLIMIT_AS, (1_500_000_000,) * 2)
-resource.setrlimit(resource.RLIMIT_CPU, (30,) * 2)
-for path in sys.argv[1:]:
-    try:
-        print(len(gleason.read_cohort(path)))
-    except gleason.InputError as error:
-        print(error)
-"""
-
-
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
 def test_past_a_limit_the_refusal_is_quick_and_small(tmp_path):
     (tmp_path / "rows.csv").write_text("image,patient\n" + "a.png,P1\n" * (tables.MAX_ROWS + 1))
     (tmp_path / "columns.csv").write_text("image" + "".join(f",c{n}" for n in range(tables.MAX_COLUMNS)) + "\na\n")
@@ -114,8 +99,7 @@ def test_past_a_limit_the_refusal_is_quick_and_small(tmp_path):
         "far.xlsx": "limit",
         "usual.csv": "200000",
     }
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    lines = subprocess.check_output([sys.executable, "-c", CAPPED, *expected], cwd=tmp_path, env=environment, text=True)
+    lines = capped([f"len(gleason.read_cohort('{name}'))" for name in expected], tmp_path, seconds=30)
     assert [line for line, words in zip(lines.splitlines(), expected.values(), strict=True) if words not in line] == []
 
 

@@ -38,6 +38,12 @@ def read(tmp_path, content):
         TEXT.encode("utf-16"),
         TEXT.replace("\n", "\r\n"),
         TEXT.replace("1e-2", "0.01").replace("12", "'12'"),
+        TEXT.replace("histology", "HISTOLOGY").replace("logistic", "Logistic") + "pooling: Mean\n",
+        TEXT + "description:\nfitting:\nselection:\npooling:\n",
+        TEXT + "description: 2024\n",
+        TEXT.replace(" ", "\xa0"),
+        TEXT.replace(":", "\xa0:").replace("folds", "\u200bfolds").replace("12", "12\u202f"),
+        TEXT.replace("folds: 3", "folds: &n 3\n  repeats: *n"),
     ],
 )
 def test_saved_another_way(tmp_path, content):
@@ -48,7 +54,7 @@ def test_saved_another_way(tmp_path, content):
     ("content", "message"),
     [
         (TEXT.replace("  mpp", "\tmpp"), "line 4.*a tab"),
-        (TEXT.replace("validation:\n  folds: 3", "pooling:\xa0max"), "line 11.*no-break space"),
+        (TEXT + "a: &a [*a]", "over the limit of 100,000 values"),
         (TEXT + "input:\n  mpp: 1\n", "line 13: 'input' is given twice"),
         (TEXT.replace("0.5\n", "0,5\n"), "mpp.*'0,5'"),
         (TEXT.replace("0.5\n", "2024-13-45\n"), "mine.yaml"),

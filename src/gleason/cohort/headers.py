@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 SEQUENCE_PREFIX = "image_"
 
@@ -30,6 +30,10 @@ NOT_SEQUENCES = re.compile(
     r"id|ids|uid|no|nr|number|index|count|name|path|file|filename|folder|dir|url|type|kind|format|date|time|size|width|"
     r"height|quality|notes?|comments?|source|label|description|resolution|scale|mpp|spacing|magnification|hash|md5"
 )
+NUMBER = re.compile(r"[-+−<>≤≥~]? ?[.,]?\d[\d.,' ]*(e[-+]?\d+)?")
+PLACEHOLDER = re.compile(r"\W*(units?|n/?a|none|text|string)?\W*")
+_UNIT = r"(?:[kdcmμunp]?(?:m|g|l|s|mol)|cc|cm|px|pixels?|voxels?|hu|hz|t|y|yrs?|years?|months?|days?|%|a\.?u\.?)"
+UNIT = re.compile(rf"[\[(].*[a-zμ%].*[\])]|(?:[x×]? ?10\^?[-−]\d ?|in |1/)?(?:{_UNIT}(?:\^?[-−]?\d)?[ /·*]*){{1,4}}")
 
 
 def squeezed(header: str) -> str:
@@ -79,3 +83,17 @@ def find_roles(headers: Iterable[str]) -> dict[str, list[str]]:
                 roles[role] = [role] if role in by_name[name] else by_name[name]
                 break
     return roles
+
+
+def is_row_of_units(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first of the rows below the header gives units, such as ng/mL, and no case."""
+    cells = [unicodedata.normalize("NFKC", cell[:100]).casefold().strip() for cell in next(iter(rows), ())]
+    first, roles = dict(zip(headers, cells, strict=False)), find_roles(headers)
+    images = list(image_columns(roles).values())
+    naming = [header for role in (*images, "case", "patient", "label") for header in roles.get(role, ())]
+    if naming and cells and all(PLACEHOLDER.fullmatch(first.get(header, "")) for header in naming):
+        return bool(images) or (any(map(UNIT.fullmatch, cells)) and not any(map(NUMBER.fullmatch, cells)))
+    if any(map(NUMBER.fullmatch, cells)) or any(re.search(r"\d", first.get(header, "")) for header in naming):
+        return False
+    with_unit = [at for at, cell in enumerate(cells) if UNIT.fullmatch(cell)]
+    return any(NUMBER.fullmatch(row[at].strip()) for row in rows[1:] for at in with_unit if at < len(row))

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Literal
 
 from gleason.core.errors import InputError
@@ -27,16 +28,16 @@ ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5"}
 # A sum of 6 is 3+3, since patterns 1 and 2 are no longer given. Sums of 8 and 9 settle the group alone.
 LABEL_OF_SUM = {"0": BENIGN, "6": "3+3", "7a": "3+4", "7b": "4+3", "8": "GG4", "9": "GG5", "10": "5+5"}
 
-_GROUP = r"(?:(?:who)?isup(?:gradegroup|grade|group|gg)?|(?:gleason)?gradegroup|ggg?|group)"
-_SUM = r"(?:10|\d)[ab]?"
-GROUP = re.compile(rf"{_GROUP}([0-5]|i{{1,3}}|iv|v)")
-PATTERN = re.compile(r"(?:gleason(?:pattern|grade)?|pattern|gp|g)([1-5])(?:(?<=4)(?:c|[(,]?cribriform\)?))?")
-GROUP_FIRST = re.compile(rf"({_GROUP}[1-5])(?:\((.+)\)|[,;/=](.+))")
-SUM = re.compile(rf"(gleason(?:score|sum)?|score|gs)?({_SUM})")
-SCORE = re.compile(
-    rf"(?:gleason(?:score|grade)?|score|gs|g)?(?:(?P<before>{_SUM})[=(]+)?\(?(?P<primary>[0-5])\+g?(?P<secondary>[0-5])\)?"
-    rf"(?:[=(]+(?P<after>{_SUM})\)?)?(?:/10)?(?:[(,;]*(?:with)?tertiary(?:pattern)?[3-5]\)?)?"
-    rf"(?:[(,;/]*{_GROUP}(?P<group>[1-5])\)?)?"
+_BODY = r"(?:(?:who|isup|gups)/?(?:20\d\d)?)"
+_GROUP = rf"(?:{_BODY}{{0,3}}(?:gleason|prognostic)?(?:gradegroup|p?ggg?|group)|{_BODY}{{1,3}}(?:grade)?)"
+_SCORE = r"(?:(?:combined|total)?(?:gleason(?:'?s)?)?(?:score|sum|total)|gleason(?:grade)?|gs)"
+PATTERN = re.compile(r"(gleason(?:pattern|grade)?|pattern|gp|g)([1-5])(?:(?<=4)(?:c|[(,]?cribriform\)?))?")
+SUM = re.compile(rf"({_SCORE})?((?:10|\d)[ab]?)")
+# A report may give the score, its sum and the grade group in any order. Each part ends before the next number starts.
+PART = re.compile(
+    rf"[()\[\],;=/–—]*(?:(?:{_SCORE}|g)?\(?(?P<score>[0-5]\+g?[0-5])|(?:with)?(?:tertiary|minor)(?:pattern)?[3-5]"
+    rf"|{_GROUP}=?(?P<group>[0-5]|iv|v|i{{1,3}}(?!sup))(?:(?:(?<!4)/|of)5)?|{_SCORE}?=?(?P<sum>(?:10|\d)[ab]?))"
+    r"(?:(?:/|of)10)?(?![\d+])[)\].]*"
 )
 _MONTH = r"(?:jan|feb|m[aä]r|mrz|a[pvb]r|ma[yig]|mei)[a-zä]*\.?"
 DATE = re.compile(rf"\d+[-/.]\d+(?:[-/.]\d+.*)?|\d+[-/. ]*{_MONTH}(?:[-/. ]*\d+)?|{_MONTH}[-/. ]*\d+|[34]\d{{4}}")
@@ -55,7 +56,12 @@ def scale_of(header: str) -> Scale:
     return next((scale for scale, mark in scales.items() if re.search(mark, words)), "")
 
 
-def parse_label(text: str, header: str = "label") -> str:
+def holds_sums(labels: Iterable[str]) -> bool:
+    """Whether a column has labels such as `Gleason 6`, among which `Gleason 5` is no pattern."""
+    return any(re.fullmatch(r"\W*gleason\W*([6-9]|10)[ab]?\W*", label.casefold()) for label in labels)
+
+
+def parse_label(text: str, header: str = "label", among_sums: bool = False) -> str:
     """The one spelling of a label, or "" for none. The column's `header` settles what a bare number means.
 
     >>> parse_label("7 (3+4)"), parse_label("Gleason 3"), parse_label("2", header="ISUP")
@@ -76,18 +82,19 @@ def parse_label(text: str, header: str = "label") -> str:
         tight = BENIGN if tight == "0" else {"group": "gg", "pattern": "g"}[scale] + ROMAN.get(tight, tight)
     if tight == BENIGN:
         return BENIGN
-    if found := GROUP.fullmatch(tight):
-        return BENIGN if found[1] == "0" else f"GG{ROMAN.get(found[1], found[1])}"
     if found := PATTERN.fullmatch(tight):
-        return f"GG{found[1]}" if scale == "group" else f"G{found[1]}"
-    if found := GROUP_FIRST.fullmatch(tight):
-        tight = f"{found[2] or found[3]},{found[1]}"
-    if found := SCORE.fullmatch(tight):
-        return _score(found, text)
+        of_sums = among_sums or (
+            scale in ("score", "") and re.search(r"score|sum(?!m)|total|\bgs\b", header.casefold())
+        )
+        if of_sums and found[1] in ("gleason", "gleasongrade"):
+            raise InputError(_why_ambiguous(found[2], text, header))
+        return f"GG{found[2]}" if scale == "group" else f"G{found[2]}"
     if found := SUM.fullmatch(tight):
         if found[2] in LABEL_OF_SUM and (found[2] != "0" or found[1] or scale == "score"):
             return LABEL_OF_SUM[found[2]]
         raise InputError(_why_ambiguous(found[2], text, header))
+    if label := _agreed(tight, text):
+        return label
     if DATE.fullmatch(plain):
         raise InputError(
             f"the label '{text}' looks like a date, which is what a spreadsheet makes of a score such as 3-4 or 3/4. "
@@ -101,17 +108,25 @@ def parse_label(text: str, header: str = "label") -> str:
     )
 
 
-def _score(found: re.Match[str], text: str) -> str:
-    score = f"{found['primary']}+{found['secondary']}"
-    total = str(int(found["primary"]) + int(found["secondary"]))
-    sums_agree = all(
-        given in (None, total) or LABEL_OF_SUM.get(given) == score for given in (found["before"], found["after"])
-    )
-    if score == "0+0" and sums_agree and not found["group"]:
-        return BENIGN
-    if score in GROUP_OF_SCORE and sums_agree and found["group"] in (None, GROUP_OF_SCORE[score][-1]):
-        return score
-    raise InputError(f"the parts of the label '{text}' do not agree with each other. Write a score such as 3+4.")
+def _agreed(tight: str, text: str) -> str:
+    """The score, or else the grade group, on which all parts of a label agree; "" if it is not made of such parts."""
+    parts = list(PART.finditer(tight))
+    scores, sums, groups = ({part[kind] for part in parts} - {None} for kind in ("score", "sum", "group"))
+    if "".join(part[0] for part in parts) != tight or not (scores or groups):
+        return ""
+    scores, groups = {score.replace("g", "") for score in scores}, {f"GG{ROMAN.get(each, each)}" for each in groups}
+    fitting = [
+        score
+        for score, group in (GROUP_OF_SCORE | {"0+0": "GG0"}).items()
+        if scores <= {score} and groups <= {group} and all(_is_sum(given, score) for given in sums)
+    ]
+    if not fitting:
+        raise InputError(f"the parts of the label '{text}' do not agree with each other. Write a score such as 3+4.")
+    return BENIGN if fitting == ["0+0"] else (scores or groups).pop()
+
+
+def _is_sum(given: str, score: str) -> bool:
+    return given == str(int(score[0]) + int(score[2])) or LABEL_OF_SUM.get(given) == score
 
 
 def _why_ambiguous(number: str, text: str, header: str) -> str:
@@ -126,6 +141,7 @@ def _why_ambiguous(number: str, text: str, header: str) -> str:
             "or name the column 'ISUP', 'cancer' or 'significant'."
         )
     return (
-        f"the label '{text}' is ambiguous in a column named '{header}': it may be a pattern or a grade group. "
-        f"Write G{number[0]} or GG{number[0]}, or name the column 'pattern' or 'ISUP'."
+        f"the label '{text}' is ambiguous in a column named '{header}': it may be a pattern or a grade group, or a "
+        f"sum under 6, which is in GG1. Write G{number[0]}, GG{number[0]} or both patterns of the score, "
+        "or name the column 'pattern' or 'ISUP'."
     )

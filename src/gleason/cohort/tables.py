@@ -1,10 +1,14 @@
 """A delimited file or a workbook, as text cells and a matrix of features."""
 
+import bz2
 import csv
+import gzip
 import io
+import lzma
 import math
 import re
 import unicodedata
+import zlib
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -16,7 +20,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gleason.cohort.headers import find_roles, image_columns, is_known
+from gleason.cohort.headers import is_known, is_row_of_units
+from gleason.cohort.workbooks import cell_text, read_sheets, sheet_rows, unmerged_rows
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
 from gleason.core.file_kinds import Kind, kind_of
@@ -27,9 +32,10 @@ MAX_COLUMNS = 50_000
 MAX_TEXT_CELLS = 40_000_000
 MAX_TABLE_BYTES = 8_000_000_000
 MAX_LINE_CHARACTERS = 4_000_000
-MAX_WORKBOOK_BYTES = 1_000_000_000  # unpacked
+MAX_COMPRESSION = 200  # times, for a table that unpacks to more than is sampled for its encoding
 
 BLOCK_CELLS = 100_000  # feature cells that pandas parses at once
+OPENERS: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 DELIMITERS = ",;\t|"
 ENCODING_SAMPLE_BYTES = 32_000_000
 HEAD_ROWS = 50  # how far down the header may stand
@@ -60,17 +66,11 @@ def parse_number(text: str) -> float:
     return math.nan if text.casefold() in NO_NUMBER else float(text.replace(",", "."))
 
 
-def cell_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, float | np.floating) and value.is_integer():
-        return str(int(value))
-    return "" if pd.isna(value) is True else str(value)
-
-
 def table_of_frame(frame: pd.DataFrame) -> Table:
     names = _column_names([str(name) for name in frame.columns], "the table")
-    frame = frame.set_axis(names, axis=1)
+    head = [list(map(cell_text, row)) for row in frame.head(HEAD_ROWS).to_numpy(object)]
+    first = int(is_row_of_units(names, head))
+    frame = frame.set_axis(names, axis=1).iloc[first:]
     features = [name for name in _candidates(names) if pd.api.types.is_numeric_dtype(frame[name])]
     chosen = set(features)
     texts = {name: [cell_text(value) for value in frame[name].tolist()] for name in names if name not in chosen}
@@ -79,7 +79,8 @@ def table_of_frame(frame: pd.DataFrame) -> Table:
             frame[name] = _numbers(texts.pop(name), [name] * len(frame), "the table")
             chosen.add(name)
     features = [name for name in names if name in chosen]
-    return Table(texts, range(1, len(frame) + 1), features, frame[features].to_numpy(float, na_value=np.nan))
+    rows = range(first + 1, first + 1 + len(frame))
+    return Table(texts, rows, features, frame[features].to_numpy(float, na_value=np.nan))
 
 
 def read_table(path: Path, known: Callable[[str], bool] = is_known) -> Table:
@@ -92,12 +93,15 @@ def read_table(path: Path, known: Callable[[str], bool] = is_known) -> Table:
         return _read_text(path, known)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}.") from None
+    except (EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{path.name} cannot be unpacked ({error}). Is it cut off?") from None
 
 
 def _read_text(path: Path, known: Callable[[str], bool]) -> Table:
     import chardet
 
-    with path.open("rb") as file:
+    opened = OPENERS.get(path.suffix.lower(), open)
+    with opened(path, "rb") as file:
         guess = chardet.detect(
             file.read(ENCODING_SAMPLE_BYTES),
             max_bytes=ENCODING_SAMPLE_BYTES,
@@ -108,9 +112,12 @@ def _read_text(path: Path, known: Callable[[str], bool]) -> Table:
 
     def lines(stream: Any) -> Iterator[str]:
         nonlocal last_line
+        room = min(max(MAX_COMPRESSION * path.stat().st_size, ENCODING_SAMPLE_BYTES), MAX_TABLE_BYTES)
         while line := stream.readline(MAX_LINE_CHARACTERS):
             if len(line) == MAX_LINE_CHARACTERS or "\0" in line:
                 raise InputError(f"{path.name} is no table: it holds binary data or an endless line. Save it as CSV.")
+            if (room := room - len(line)) < 0:
+                raise InputError(f"{path.name} unpacks to more than the limit for its size. Unpack it first.")
             last_line = line
             yield line.removeprefix("\ufeff")
 
@@ -125,7 +132,7 @@ def _read_text(path: Path, known: Callable[[str], bool]) -> Table:
                 yield next(csv.reader(chain([line], source), delimiter=delimiter, skipinitialspace=True, strict=True))
 
     try:
-        with path.open(encoding=encoding, newline="") as stream:
+        with opened(path, "rt", encoding=encoding, newline="") as stream:
             head = list(islice(source := lines(stream), HEAD_ROWS))
             splits = {mark: [_cells(line, mark) for line in head] for mark in DELIMITERS}
             delimiter = max(DELIMITERS, key=lambda mark: _find_header(splits[mark], known)[0])
@@ -154,49 +161,15 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _read_workbook(path: Path, known: Callable[[str], bool]) -> Table:
-    import zipfile
-
-    from python_calamine import CalamineError, CalamineWorkbook, CellError
-
-    try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                    raise InputError(f"{path.name} unpacks to over {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV.")
-        with CalamineWorkbook.from_path(path) as book:
-            merges = path.suffix.lower() != ".ods"
-            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in book.sheet_names}
-    except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
-        raise InputError(f"{path.name} cannot be read as a workbook ({error}). Save it again, or as CSV.") from None
-
-    def rows(sheet: Any) -> Iterator[list[str]]:
-        for row in sheet.iter_rows(preserve_errors=True) if sheet.height else ():
-            yield [cell.value if isinstance(cell, CellError) else cell_text(cell) for cell in row]
-
-    headers = {name: _find_header(list(islice(rows(sheet), HEAD_ROWS)), known) for name, sheet in sheets.items()}
+    sheets = read_sheets(path)
+    headers = {name: _find_header(list(islice(sheet_rows(sheet), HEAD_ROWS)), known) for name, sheet in sheets.items()}
     if not headers:
         raise InputError(f"{path.name} has no sheet.")
     best = max(headers, key=lambda name: headers[name][0][0])
     if len(alike := [name for name in headers if headers[name][0] == headers[best][0]]) > 1:
         raise InputError(f"{path.name}: the sheets {', '.join(alike)} each look like the cohort. Keep one in the file.")
     start = headers[best][1]
-    cells = _unmerged(rows(sheets[best]), sheets[best], start) if merges else rows(sheets[best])
-    return _collect(islice(cells, start, None), start + 1, path.name)[0]
-
-
-def _unmerged(rows: Iterator[list[str]], sheet: Any, header_row: int) -> Iterator[list[str]]:
-    """A cell that is merged downwards, such as the patient of several cores, stands in each of its rows."""
-    starting: dict[int, list[tuple[int, int]]] = {}
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-        if top > header_row and sheet.start and 0 <= left - sheet.start[1] < sheet.width:
-            starting.setdefault(top, []).append((left - sheet.start[1], bottom))
-    running: dict[int, tuple[int, str]] = {}
-    for number, row in enumerate(rows):
-        running |= {column: (bottom, row[column]) for column, bottom in starting.get(number, ())}
-        for column, (bottom, text) in running.items() if any(row) else ():
-            if number <= bottom:
-                row[column] = text
-        yield row
+    return _collect(islice(unmerged_rows(path, sheets[best], start), start, None), start + 1, path.name)[0]
 
 
 def _find_header(rows: Sequence[list[str]], known: Callable[[str], bool]) -> tuple[tuple[int, int], int]:
@@ -266,21 +239,13 @@ def _is_no_case(row: Sequence[str], width: int) -> bool:
     return first.casefold().rstrip(":") in TOTALS or not first or (len(row) == 1 < width and first[0] in "#`")
 
 
-def _holds_units(names: list[str], row: Sequence[str]) -> bool:
-    """Whether the row below the header names no image, case, patient or label, though the table lists images."""
-    roles, cells = find_roles(names), dict(zip(names, row, strict=False))
-    images = list(image_columns(roles).values())
-    headers = [header for role in (*images, "case", "patient", "label") for header in roles.get(role, ())]
-    return bool(images) and not any(cells.get(header, "").strip() for header in headers)
-
-
 def _collect(rows: Iterator[Any], first_row: int, source: str, faster: Callable | None = None) -> tuple[Table, bool]:
     """The table whose header is the first of `rows`, and whether its last row lacks cells."""
     header: list[str] = next(rows, [])
     names = _column_names(header, source)
     sample: list = [[] if row == header else row for row in islice(rows, HEAD_ROWS)]
-    if sample and _holds_units(names, sample[0]):
-        sample[0] = []
+    units = next(filter(any, sample), None) if is_row_of_units(names, list(filter(any, sample))) else None
+    sample = [[] if row == units else row for row in sample]
     position = {name: at for at, name in enumerate(names)}
     features = [
         name
@@ -305,7 +270,9 @@ def _collect(rows: Iterator[Any], first_row: int, source: str, faster: Callable 
         return filled
 
     for number, row in enumerate(chain(sample, rows), first_row + 1):
-        if row == header or _is_no_case(row, len(names)):
+        if number > 2 * MAX_ROWS:
+            raise InputError(f"{source} has more than {2 * MAX_ROWS:,} lines, the limit. Delete the empty ones.")
+        if row in (header, units) or _is_no_case(row, len(names)):
             continue
         if len(numbers) == most_rows:
             raise InputError(f"{source} has more than {most_rows:,} rows, the limit at its width. Split the cohort.")

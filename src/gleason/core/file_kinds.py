@@ -31,7 +31,7 @@ UNREAD_SLIDES = {
     **{".zvi": "Zeiss ZVI", ".ndpis": "Hamamatsu NDPIS", ".afi": "Aperio AFI", ".dzi": "Deep Zoom"},
 }
 SUFFIXES = {
-    Kind.TABLE: (".csv", ".tsv", ".txt"),
+    Kind.TABLE: tuple(name + packed for name in (".csv", ".tsv", ".txt") for packed in ("", ".gz", ".bz2", ".xz")),
     Kind.WORKBOOK: (".xlsx", ".xlsm", ".xls", ".ods"),
     Kind.PICTURE: (".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".webp", ".jp2", ".j2k", ".gif", ".ppm",
                    ".heic", ".heif", ".avif", ".jxl", ".jxr", ".psd"),  # this line's are failed by name too

@@ -1,8 +1,9 @@
 """Validated settings, and the catalogues that turn a name in a recipe into an object."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from datetime import date
 from pkgutil import resolve_name
-from typing import Any, Self, get_origin
+from typing import Any, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator, model_validator
 
@@ -25,9 +26,18 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _one_value_is_a_list_of_one(cls, given: Any, info: ValidationInfo) -> Any:
-        wants_list = get_origin(cls.model_fields[str(info.field_name)].annotation) is tuple
-        return [given] if wants_list and isinstance(given, str | int | float) else given
+    def _as_it_was_meant(cls, given: Any, info: ValidationInfo) -> Any:
+        """An empty setting is its default, a choice may be in either case, and one value is a list of one."""
+        field = cls.model_fields[str(info.field_name)]
+        if given is None and not field.is_required() and not _may_be_none(field.annotation):
+            return field.get_default(call_default_factory=True)
+
+        def spelt(value: Any) -> Any:
+            return spelt_as_in(_choices(field.annotation), value) if isinstance(value, str) else value
+
+        if get_origin(field.annotation) is tuple and isinstance(given, str | int | float | list):
+            return [*map(spelt, given if isinstance(given, list) else [given])]
+        return str(given) if field.annotation is str and type(given) in (int, float, date) else spelt(given)
 
     @classmethod
     def parse(cls, given: Any, where: str) -> Self:
@@ -54,6 +64,21 @@ class Measuring(Settings):
         return edition
 
 
+def _may_be_none(annotation: Any) -> bool:
+    return annotation is Any or type(None) in get_args(annotation)
+
+
+def _choices(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return [choice for choice in get_args(annotation) if isinstance(choice, str)]
+    return [choice for part in get_args(annotation) for choice in _choices(part)]
+
+
+def spelt_as_in(choices: Collection[str], given: str) -> str:
+    """The choice that differs from `given` in case alone, or else `given`."""
+    return given if given in choices else next((c for c in choices if c.casefold() == given.casefold()), given)
+
+
 def _explained(problem: Any) -> str:
     place = ".".join(map(str, problem["loc"]))
     if problem["type"] == "value_error":
@@ -70,7 +95,7 @@ def build(catalogue: Mapping[str, str], given: Mapping[str, Any], where: str, ki
 
     A catalogue maps a name to "module:Class", so that only what a recipe uses is imported.
     """
-    kind = str(given.get("kind", kind))
+    kind = spelt_as_in(catalogue, str(given.get("kind", kind)))
     if kind not in catalogue:
         raise InputError(f"{where}: unknown kind '{kind}'. {suggest(kind, catalogue)}")
     return resolve_name(catalogue[kind]).parse({k: v for k, v in given.items() if k != "kind"}, where)
