@@ -8,12 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy_modality import Toy, readings, toy_cohort
 
+from gleason import InputError
 from gleason.cli import run
 from gleason.cohort.reading import load_cohort
 from gleason.core.case import Case
+from gleason.core.digests import make_key
 from gleason.features.batches import case_key, extract_batch
 from gleason.features.extraction import extract_features
-from gleason.run.cache import Cache, code_version
+from gleason.run.cache import Cache, cache_at, cache_of, code_version
 from gleason.run.options import RunOptions
 
 KEY = "ab" * 32
@@ -149,3 +151,34 @@ def test_the_command_shows_the_cache_and_clears_nothing_else(tmp_path, capsys):
     assert capsys.readouterr().out.startswith(f"{tmp_path}\n1 ")
     assert run(["cache", "clear", "--cache", str(tmp_path)]) == 0
     assert [path.name for path in tmp_path.glob("*/*")] == ["thesis.docx"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="reads permission bits")
+def test_the_cache_is_its_owners_alone_even_if_it_was_not(tmp_path):
+    def open_to_others():
+        return [path for path in [folder, *folder.rglob("*")] if path.stat().st_mode & 0o077]
+
+    Cache(folder := tmp_path / "cache").put(KEY, [], np.zeros(1))
+    assert not open_to_others()
+    for path in [folder, *folder.rglob("*")]:
+        path.chmod(0o755)
+    cache_of(RunOptions(cache=folder))
+    assert not open_to_others()
+
+    (folder / "thesis.docx").touch()
+    folder.chmod(0o755)
+    cache_of(RunOptions(cache=folder))
+    assert folder.stat().st_mode & 0o777 == 0o755
+
+
+def test_the_cache_stays_within_its_limit_and_keeps_what_is_in_use(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLEASON_CACHE_GB", "0.001")
+    cache, keys = cache_at(tmp_path), [make_key(number) for number in range(60)]
+    for age, key in enumerate(keys):
+        cache.put(key, [], np.zeros(6000))
+        os.utime(next(tmp_path.glob(f"*/{key}*")), (age, age))
+        assert cache.get(keys[0]) and cache.size()[1] <= 1_000_000
+    assert [key for key in keys if cache.get(key)] == [keys[0], *keys[-17:]]
+    monkeypatch.setenv("GLEASON_CACHE_GB", "10 GB")
+    with pytest.raises(InputError, match="GLEASON_CACHE_GB is '10 GB'"):
+        cache_at(tmp_path)

@@ -122,6 +122,19 @@ def test_a_native_crash_fails_one_case(tmp_path, jobs):
     assert table["toy__value"].drop(41).tolist() == NUMBERS[:41] + NUMBERS[42:]
 
 
+def test_a_crash_that_passes_on_the_retry_is_told_with_its_trace(tmp_path, capsys):
+    def crashes_once(mark):
+        if not mark.exists():
+            mark.touch()
+            os.abort()
+        return "done"
+
+    assert list(run_each(crashes_once, [tmp_path / "mark"], RunOptions(1, quiet=True), "", on_crash=str)) == ["done"]
+    warning, _, trace = capsys.readouterr().err.partition("The trace is in ")
+    assert warning.startswith("warning: a worker process crashed")
+    assert "in crashes_once" in Path(trace.strip()).read_text()
+
+
 def test_an_error_in_a_worker_reaches_the_caller():
     with pytest.raises(ValueError, match="'x'"):
         list(run_each(int, ["1", "x"], RunOptions(1, quiet=True), "", on_crash=lambda _: 0))

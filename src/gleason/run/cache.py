@@ -23,6 +23,10 @@ from gleason.run.options import RunOptions
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{64}\.gleason-cache(\.[0-9a-f]{8})?")
 CHECKSUM_BYTES = 32
+DEFAULT_LIMIT_GB = 10
+TRIMMED_TO = 0.9  # of the limit
+TRIMS_PER_FILL = 100  # how often the size is looked at while as many bytes as the limit are written
+BLOCK_BYTES = 4096  # the least that a file takes on disk
 PACKAGE = Path(__file__).parent.parent
 NUMERICAL_LIBRARIES = (
     "numpy scipy numba scikit-image pywavelets opencv-python-headless pillow imagecodecs tifffile openslide-bin "
@@ -35,6 +39,7 @@ class Cache:
     """Plain JSON notes and one array, under a key from `make_key`. Any number of runs may share it."""
 
     folder: Path
+    limit_bytes: float = DEFAULT_LIMIT_GB * 1e9
 
     def get(self, key: str) -> tuple[Any, np.ndarray] | None:
         """None if the entry is missing or damaged."""
@@ -45,6 +50,8 @@ class Cache:
         body = content[CHECKSUM_BYTES:]
         if content[:CHECKSUM_BYTES] != _checksum(key, body):
             return None
+        with suppress(OSError):
+            os.utime(self._path(key))  # what is in use is the last to go
         stream = io.BytesIO(body)
         values = np.load(stream, allow_pickle=False)
         return json.loads(zlib.decompress(stream.read())), values
@@ -57,14 +64,48 @@ class Cache:
         path = self._path(key)
         temporary = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            path.parent.mkdir(0o700, exist_ok=True)
+            temporary.touch(0o600)
             temporary.write_bytes(_checksum(key, body) + body)
             temporary.replace(path)
         except OSError:
             with suppress(OSError):
                 temporary.unlink()
             return False
+        # The key serves as a die, so that processes need share no count of what they have written.
+        if int(key[-8:], 16) / 16**8 * self.limit_bytes <= TRIMS_PER_FILL * max(len(body), BLOCK_BYTES):
+            self.trim()
         return True
+
+    def trim(self) -> None:
+        """If the cache nears its limit, remove the entries that were used longest ago."""
+        entries = []
+        for path in self._entries():
+            with suppress(OSError):
+                entries.append(((status := path.stat()).st_mtime_ns, max(status.st_size, BLOCK_BYTES), str(path)))
+        excess = sum(size for _, size, _ in entries) - TRIMMED_TO * self.limit_bytes
+        for _, size, name in sorted(entries):
+            if excess <= 0:
+                break
+            excess -= size
+            with suppress(OSError):
+                Path(name).unlink()
+
+    def make_private(self) -> None:
+        """Close a cache that others can read. A folder that holds other files too stays as it is."""
+        with suppress(OSError):
+            if os.name != "posix" or not self.folder.stat().st_mode & 0o077:
+                return
+            shelves = [each for each in self.folder.glob("[0-9a-f][0-9a-f]/") if each.stat().st_mode & 0o077]
+            for shelf in shelves:
+                files = list(shelf.iterdir())
+                for entry in (entries := [file for file in files if ENTRY_NAME.fullmatch(file.name)]):
+                    entry.chmod(0o600)
+                if entries and entries == files:
+                    shelf.chmod(0o700)
+            if all(re.fullmatch("[0-9a-f]{2}|encoders", each.name) for each in self.folder.iterdir()):
+                self.folder.chmod(0o700)
 
     def size(self) -> tuple[int, int]:
         """The number of entries, and their bytes."""
@@ -101,13 +142,19 @@ def _checksum(key: str, body: bytes) -> bytes:
 def cache_at(folder: str | Path | None = None) -> Cache:
     """The cache in `folder`, else in `GLEASON_CACHE`, else in the user's cache folder."""
     folder = folder or os.environ.get("GLEASON_CACHE") or user_cache_path("gleason", appauthor=False)
-    return Cache(Path(folder).expanduser().absolute())
+    given = os.environ.get("GLEASON_CACHE_GB") or str(DEFAULT_LIMIT_GB)
+    with suppress(ValueError):
+        if float(given) > 0:
+            return Cache(Path(folder).expanduser().absolute(), float(given) * 1e9)
+    raise InputError(f"GLEASON_CACHE_GB is '{given}', but must be a number of gigabytes above 0, such as 50.")
 
 
 def cache_of(options: RunOptions) -> Cache | None:
     if not options.cache:
         return None
-    return cache_at(None if options.cache is True else options.cache)
+    chosen = cache_at(None if options.cache is True else options.cache)
+    chosen.make_private()
+    return chosen
 
 
 @cache

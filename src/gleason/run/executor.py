@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from gleason.core.errors import InputError
 from gleason.run.options import RunOptions
 from gleason.run.pools import Pool, cluster_pool, local_pool
-from gleason.run.progress import announcing_compilation, progress_bar
+from gleason.run.progress import announcing_compilation, progress_bar, warn
 from gleason.run.threads import limit_threads, one_thread
 
 Item = TypeVar("Item")
@@ -79,7 +79,7 @@ def _run_here(tasks: Iterator[tuple[Any, Callable]]) -> Iterator[tuple[Any, Any]
 def _run_in(pool: Pool, tasks: Iterator[tuple[Any, Callable]], on_crash: Callable) -> Iterator[tuple[Any, Any]]:
     """A crash takes innocent items with it, so each item that it hit is run once more, with nothing beside it."""
     under_way: deque[tuple[Any, Callable, Any]] = deque()
-    suspects = 0
+    suspects, warned = 0, False
     try:
         while True:
             room = 0 if suspects else LOOK_AHEAD * max(pool.size, 1) - len(under_way)
@@ -89,7 +89,11 @@ def _run_in(pool: Pool, tasks: Iterator[tuple[Any, Callable]], on_crash: Callabl
                 return
             item, function, future = under_way[0]
             if isinstance(future.exception(), pool.crash):
-                suspects = len(under_way)
+                if not suspects:
+                    trace = pool.keep_trace(future.exception())
+                    if not warned:
+                        warn(f"a worker process crashed, so its work is run again. The trace is in {trace}")
+                suspects, warned = len(under_way), True
                 for *_, other in under_way:
                     other.exception()
                 future = pool.submit(_work, function, item)

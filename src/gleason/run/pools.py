@@ -1,17 +1,21 @@
 """The two places where work runs outside this process: local workers and a Dask cluster."""
 
 import atexit
+import faulthandler
 import gc
 import logging
 import os
 import signal
 import sys
+import tempfile
 import threading
 import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, Protocol
 
 from gleason.core.errors import InputError
@@ -31,6 +35,9 @@ class Pool(Protocol):
 
     def abandon(self, futures: list[Any]) -> None:
         """Stop work whose results nobody waits for."""
+
+    def keep_trace(self, crash: BaseException) -> str:
+        """Where to read what a worker was doing when it died."""
 
 
 class LocalPool:
@@ -57,6 +64,11 @@ class LocalPool:
             self._executor.shutdown(kill_workers=True)
             self._executor = None
 
+    def keep_trace(self, crash: BaseException) -> str:
+        with suppress(OSError), _trace_file().open("a", encoding="utf-8") as file:
+            file.write(f"{crash}\n\n")
+        return str(_trace_file())
+
     def _start(self) -> Any:
         from loky import ProcessPoolExecutor
 
@@ -66,19 +78,40 @@ class LocalPool:
             self.size,
             timeout=IDLE_WORKER_S,
             initializer=_serve,
-            initargs=(os.getpid(),),
+            initargs=(os.getpid(), _trace_file()),
             env=ONE_THREAD | {"PYTHONFAULTHANDLER": ""},
         )
 
 
-def _serve(parent: int) -> None:
+@cache
+def _trace_file() -> Path:
+    """A private file, to which a worker writes its stack as it crashes. It outlasts this process only if one did."""
+    try:
+        descriptor, name = tempfile.mkstemp(prefix="gleason-crash-", suffix=".txt")
+    except OSError:
+        return Path(os.devnull)
+    os.close(descriptor)
+    atexit.register(_remove_if_empty, Path(name))
+    return Path(name)
+
+
+def _remove_if_empty(trace: Path) -> None:
+    with suppress(OSError):
+        if trace.is_file() and not trace.stat().st_size:
+            trace.unlink()
+
+
+def _serve(parent: int, trace: Path) -> None:
     """Leave Ctrl-C to the parent, and end with it however it ends."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
+        _remove_if_empty(trace)
         os._exit(1)
 
+    with suppress(OSError):
+        faulthandler.enable(os.open(trace, os.O_WRONLY | os.O_APPEND))
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(RARE_COLLECTIONS)
     atexit.register(gc.freeze)  # the parent waits for this exit, and a last collection takes a third of a second
@@ -128,6 +161,9 @@ class ClusterPool:
     def abandon(self, futures: list[Any]) -> None:
         if self.client.status == "running":
             self.client.cancel(futures)
+
+    def keep_trace(self, crash: BaseException) -> str:
+        return "the log of the Dask worker"
 
     def _count_threads(self) -> None:
         self.size = sum(self.client.nthreads().values())

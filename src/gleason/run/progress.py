@@ -7,6 +7,11 @@ from functools import partial
 from typing import Any
 
 
+def warn(message: str) -> None:
+    """Given even in a quiet run."""
+    print(f"warning: {message}", file=sys.stderr)
+
+
 @contextmanager
 def progress_bar(title: str, total: int | None, quiet: bool) -> Iterator[Callable[[int], None]]:
     """A function that advances the bar by some steps."""
