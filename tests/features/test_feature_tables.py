@@ -6,8 +6,8 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from cohort_files import cases
 from capped import capped
+from cohort_files import cases
 from hypothesis import given
 from hypothesis import strategies as st
 

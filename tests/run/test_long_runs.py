@@ -20,6 +20,7 @@ from gleason.features.extraction import extract_features
 from gleason.features.table_file import write_features
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
+from gleason.run.ownership import Outputs
 
 HERE = Path(__file__).parent
 NUMBERS = [number / 7 for number in range(100)]
@@ -98,10 +99,11 @@ def test_a_stopped_run_resumes_to_the_same_bytes(tmp_path, toy_run, how):
 @pytest.mark.slow
 def test_a_full_disk_keeps_the_old_table_and_the_work_done(tmp_path, toy_run):
     (out := tmp_path / "out" / "f.csv").parent.mkdir()
-    out.write_text("old")
+    with Outputs.files(out) as folder:
+        (folder / out.name).write_text("old")
     assert toy_run(out, 4000).wait() == 1
     assert (tmp_path / "stderr0").read_text().startswith("error: cannot write")
-    assert [(path.name, path.read_text()) for path in out.parent.iterdir()] == [("f.csv", "old")]
+    assert [(path.name, path.read_text()) for path in out.parent.glob("[!.]*")] == [("f.csv", "old")]
     assert toy_run(out).wait() == 0
     assert out.read_bytes() == (tmp_path / "expected.csv").read_bytes()
     assert len(readings(tmp_path / "log")) == len(NUMBERS)

@@ -3,7 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-from gleason.api.destinations import require_writable
 from gleason.cohort.problems import Problem
 from gleason.cohort.reading import (
     Source,
@@ -22,6 +21,7 @@ from gleason.features.modality import TreatAs
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
 from gleason.run.outputs import write_table
+from gleason.run.ownership import Outputs
 
 
 def check(
@@ -74,7 +74,7 @@ def check(
     """
     require_choice("treat_as", treat_as, ("tile", "slide"))
     if out is not None:
-        require_writable([Path(out)], [cohort, test, recipe, params])
+        outputs = Outputs.files(out, inputs=[cohort, test, recipe, params])
     options = RunOptions(jobs, scheduler, cache=False, quiet=quiet)
     if isinstance(cohort, str | Path) and mask is None and is_exam(Path(cohort).expanduser()):
         findings = _check_exam(Path(cohort).expanduser(), options)
@@ -88,7 +88,8 @@ def check(
         rows, held = extractor.as_cases(rows), held and extractor.as_cases(held)
         findings = check_cohort(rows, held, recipe_for(rows, recipe, params), extractor, problems + held_problems)
     if out is not None:
-        write_table(Path(out), findings.table)
+        with outputs as folder:
+            write_table(folder / Path(out).name, findings.table)
     return findings
 
 

@@ -8,7 +8,9 @@ from gleason.core.errors import InputError
 from gleason.evaluation.results import Evaluation
 from gleason.histology import phantoms as histology_phantoms
 from gleason.mri import phantoms as mri_phantoms
+from gleason.report.writers.evaluation_tables import EVALUATION_FILES
 from gleason.run.outputs import write_text
+from gleason.run.ownership import Outputs
 
 WRITERS = {"histology": histology_phantoms.write_cohort, "mri": mri_phantoms.write_cohort}
 MARKER = "SYNTHETIC.txt"
@@ -43,12 +45,16 @@ def demo(
     """
     folders = {name: Path(out) / name for name in WRITERS}
     for folder in folders.values():
-        if folder.is_dir() and any(folder.iterdir()) and not (folder / MARKER).exists():
+        if any(folder.glob("[!.]*")) and not (folder / MARKER).exists():
             raise InputError(f"{folder} holds files that are not the demo's. Choose another --out.")
+        Outputs.folder(folder, EVALUATION_FILES)  # stops now if `evaluate` would
+    for name, folder in folders.items():
+        # The cohort is a run of its own, or the next evaluation into its folder would remove it.
+        with Outputs.files(folder / MANIFEST_NAME, early=False) as drawn:
+            write_text(drawn / MARKER, SYNTHETIC + "\n")
+            WRITERS[name](drawn)
     evaluations = {}
     for name, folder in folders.items():
-        write_text(folder / MARKER, SYNTHETIC + "\n")
-        WRITERS[name](folder)
         cohort = folder / MANIFEST_NAME
         evaluations[name] = evaluate(
             cohort, out=folder, remark=SYNTHETIC, jobs=jobs, scheduler=scheduler, cache=cache, quiet=quiet

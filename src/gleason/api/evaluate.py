@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gleason.api.destinations import REPORT, require_writable
 from gleason.cohort.patients import Split
 from gleason.core.arguments import Names, listed, require_seed
 from gleason.core.grades import Task
@@ -18,8 +17,10 @@ from gleason.features.modalities import ParamsSource
 from gleason.features.modality import CustomGroups, TreatAs
 from gleason.model.preparation import Cohorts, Recipes, Study
 from gleason.report.pictures import draw_rows, recipes_text
-from gleason.report.writers.evaluation_tables import METRICS, PREDICTIONS, write_evaluation_tables
+from gleason.report.writers.evaluation_tables import EVALUATION_FILES, comparison_files, write_evaluation_tables
 from gleason.run.options import RunOptions
+from gleason.run.outputs import REPORT
+from gleason.run.ownership import Outputs
 from gleason.run.provenance import provenance
 
 
@@ -100,7 +101,8 @@ def evaluate(
     require_seed(seed)
     cohort, test, recipe, features, classes = map(listed, (cohort, test, recipe, features, classes))
     if out is not None:
-        require_writable([Path(out) / name for name in (REPORT, METRICS, PREDICTIONS)], [*cohort, *test])
+        outputs = Outputs.folder(out, EVALUATION_FILES, [*cohort, *test, *recipe, params])
+        outputs.expect(["comparison.csv"] if len(cohort) > 1 or len(recipe) > 1 else [])
     rules = ScoringRules.parse({"specimen": specimen, "guideline": guideline}, "evaluate")
     options = RunOptions(jobs, scheduler, cache, quiet)
     asked: dict[str, Any] = {
@@ -111,6 +113,9 @@ def evaluate(
     datasets, tests = study.prepare(cohort, test)
     recipes = recipes_text([source for dataset in datasets for source in dataset.sources])
     datasets, tests = with_rivals(datasets, tests)
+    if out is not None:
+        outputs.protect(datasets[0].table.masks())
+        outputs.expect(comparison_files([rival.name for rival in datasets[1:]]))
     held = zip(datasets, cross_validate(datasets, Trial(split, seed, options, rules), tests), strict=True)
     evaluation = compared(
         [summarise(d.name, each, "test" if tests else split, d.notes, seed) for d, each in held], seed
@@ -120,10 +125,10 @@ def evaluate(
 
     from gleason.report.evaluation import write_evaluation_report
 
-    folder = Path(out)
-    write_evaluation_tables(folder, evaluation)
     draw = partial(draw_rows, datasets[0].sources, study.extractor, evaluation.held_out.predictions)
     asked |= rules.model_dump() if evaluation.held_out.of_slides else {}
     record = provenance("evaluate", cohort, {"test": test, **asked, "as": treat_as, "seed": seed, "out": out})
-    write_evaluation_report(folder / REPORT, evaluation, datasets[0].usable, draw, record, recipes, remark)
-    return replace(evaluation, report=folder / REPORT)
+    with outputs as folder:
+        write_evaluation_tables(folder, evaluation)
+        write_evaluation_report(folder / REPORT, evaluation, datasets[0].usable, draw, record, recipes, remark)
+    return replace(evaluation, report=outputs.place / REPORT)

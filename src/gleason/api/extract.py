@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from gleason.api.destinations import require_writable
 from gleason.cohort.checks import require_sound
 from gleason.cohort.reading import Source, cohort_or_images, load_cohort
 from gleason.cohort.sidecar import sidecar_path
@@ -17,6 +16,7 @@ from gleason.features.modality import CustomGroups, TreatAs
 from gleason.features.table import joined
 from gleason.features.table_file import write_features
 from gleason.run.options import RunOptions
+from gleason.run.ownership import Outputs
 
 
 def extract(
@@ -74,7 +74,7 @@ def extract(
     if out is not None:
         if Path(out).suffix.lower() not in (".csv", ".txt"):
             raise InputError(f"cannot write {out}: the table is CSV, so give it a name that ends in .csv.")
-        require_writable([Path(out), sidecar_path(Path(out))], [cohort, recipe, params])
+        outputs = Outputs.files(out, sidecar_path(Path(out)).name, inputs=[cohort, recipe, params])
     extractor = Extractor(RunOptions(jobs, scheduler, cache, quiet), own_groups, treat_as)
     given = load_cohort(
         cohort_or_images(cohort, mask), label=label, mask=mask, mpp=mpp, patient_pattern=patient_pattern
@@ -89,5 +89,6 @@ def extract(
         columns = table.rows.columns.union(list(extractor.modality(resolved).names), sort=False)
         table = table.with_rows(table.rows.reindex(columns=columns))
     if out is not None:
-        write_features(table, Path(out))
+        with outputs as folder:
+            write_features(table, folder / Path(out).name, bound_for=outputs.place)
     return table.to_frame()

@@ -14,6 +14,8 @@ from gleason.core.errors import InputError, plural, suggest
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
 from gleason.run.outputs import write_table
+from gleason.run.ownership import Outputs
+from gleason.run.unrecorded import may_be_imported
 
 
 @dataclass(frozen=True)
@@ -65,20 +67,23 @@ def import_dataset(
         raise InputError(f"cannot write {out.name}: a manifest is written as CSV, so end its name in .csv.")
     if out.exists() and out.name in ("train.csv", "marksheet.csv") and out.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{out} is part of the download. Give the manifest another name.")
+    test = out.with_name(f"{out.stem}-test.csv")
+    outputs = Outputs.files(out, early=not may_be_imported(out))
     options = RunOptions(jobs, scheduler, quiet=quiet)
     labels_in = partial(run_each, _labels_in, options=options, title="Masks", on_crash=lambda _: None)
     found = import_module(f"gleason.cohort.importers.{name}").read(folder.resolve(), labels_in)
     if not found.rows and not found.test_rows:
         raise InputError(" ".join([f"{folder} holds no usable case of {name}.", *found.notes]))
     manifests = {}
-    for path, rows in ((out, found.rows), (out.with_name(f"{out.stem}-test.csv"), found.test_rows)):
-        if rows:
-            table = pd.DataFrame(rows).fillna("")
-            start = path.parent.resolve()
-            for column in table.columns.intersection([*image_columns(table.columns).values(), "mask"]):
-                table[column] = [cell and _seen_from(start, Path(cell)) for cell in table[column]]
-            write_table(path, table)
-            manifests[path] = len(table)
+    with outputs as written:
+        for path, rows in ((out, found.rows), (test, found.test_rows)):
+            if rows:
+                table = pd.DataFrame(rows).fillna("")
+                start = path.parent.resolve()
+                for column in table.columns.intersection([*image_columns(table.columns).values(), "mask"]):
+                    table[column] = [cell and _seen_from(start, Path(cell)) for cell in table[column]]
+                write_table(written / path.name, table)
+                manifests[path] = len(table)
     return Imported(manifests, tuple(found.notes))
 
 

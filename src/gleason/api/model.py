@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from gleason.api.destinations import CORES, PATIENTS, REPORT, TILES, require_writable
 from gleason.cohort.reading import Source as CohortSource
 from gleason.cohort.reading import cohort_of_inputs
 from gleason.core.arguments import listed, require_choice
@@ -22,6 +21,8 @@ from gleason.model.grader import Grader
 from gleason.model.grading import gathered, grade_in_parts, with_choices
 from gleason.report.writers.evaluation_tables import PREDICTIONS
 from gleason.run.options import RunOptions
+from gleason.run.outputs import REPORT
+from gleason.run.ownership import Outputs
 from gleason.run.provenance import provenance
 
 
@@ -58,7 +59,8 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write the model file to `path`."""
-        save_grader(self.grader, Path(path))
+        with Outputs.files(path) as folder:
+            save_grader(self.grader, folder / Path(path).name)
 
     def grade(
         self,
@@ -110,7 +112,7 @@ class Model:
         require_choice("treat_as", treat_as, ("tile", "slide"))
         rules = ScoringRules.parse({"specimen": specimen, "guideline": guideline}, "grade")
         if out is not None:
-            require_writable([Path(out) / name for name in (REPORT, PREDICTIONS, TILES, CORES, PATIENTS)], given)
+            outputs = Outputs.folder(out, [REPORT, PREDICTIONS], given)
         grader, extractor = self.grader, Extractor(RunOptions(jobs, scheduler, cache, quiet), self.own_groups, treat_as)
         chosen = {"roi": roi, "series": series}
         apart = [[each] for each in given] if len(grader.sources) > 1 and given else [given]
@@ -122,9 +124,11 @@ class Model:
         else:
             from gleason.report.grading import write_grades
 
-            asked = chosen | {"mask": mask, "mpp": mpp, "as": treat_as, **rules.model_dump(), "out": out}
-            record = provenance("grade", [self.path or self, *given], asked)
-            predictions = write_grades(Path(out), parts, grader, cohorts[0], extractor, rules, record)
+            outputs.protect(mask for cohort in cohorts for mask in cohort.masks())
+            asked, model = chosen | {"mpp": mpp, "as": treat_as, **rules.model_dump()}, self.path or self
+            record = provenance("grade", [model, *given], asked | {"mask": mask, "out": out})
+            of_one_slide = provenance("grade", [model], asked)
+            predictions = write_grades(outputs, parts, grader, cohorts[0], extractor, rules, record, of_one_slide)
         if len(given) == len(grader.sources) == 1 and isinstance(given[0], pd.DataFrame):
             return predictions.to_frame().set_axis(given[0].index[predictions.rows.index])
         return predictions.to_frame().reset_index(drop=True)

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from gleason.api.destinations import REPORT, require_writable
 from gleason.cohort.cohort import Cohort
 from gleason.cohort.patients import require_splittable
 from gleason.cohort.reading import Source as CohortSource
@@ -29,7 +28,8 @@ from gleason.report.cases import ungraded
 from gleason.report.page import write_page
 from gleason.report.pictures import recipes_text
 from gleason.run.options import RunOptions
-from gleason.run.outputs import write_table
+from gleason.run.outputs import REPORT, write_table
+from gleason.run.ownership import Outputs
 from gleason.run.provenance import provenance
 
 PAPERS = {"histology": "shearlet-mkl", "mri": "radiomics-forest"}
@@ -101,7 +101,7 @@ def reproduce(
     _require_sizes(sizes, chosen)
     if out is not None:
         names = [REPORT, SPLITS, CASES, *(f"{table}.csv" for table in paper.PUBLISHED)]
-        require_writable([Path(out) / name for name in names], [cohort, recipe])
+        outputs = Outputs.folder(out, names, [cohort, recipe, params, mask])
     plan = Plan(
         protocols={name: held for name, held in PROTOCOLS.items() if held in ("image", split)},
         repeats=repeats or paper.REPEATS,
@@ -136,7 +136,9 @@ def reproduce(
         return result
     asked = {**sizes, "params": params, "classes": classes, "split": split, **reading, "seed": seed, "out": out}
     content = findings.page() | {"plan": plan, "provenance": provenance("reproduce", [recipe, cohort], asked)}
-    return _written(Path(out), result, dataset, content)
+    with outputs as folder:
+        _write(folder, result, dataset, content)
+    return replace(result, report=outputs.place / REPORT)
 
 
 def _read_paper_recipe(source: RecipeSource) -> Recipe:
@@ -178,7 +180,7 @@ def _pool_note(cases: pd.DataFrame, n_rows: int, plan: Plan, recipe: Recipe) -> 
     return []
 
 
-def _written(folder: Path, result: Reproduction, dataset: Dataset, content: dict[str, Any]) -> Reproduction:
+def _write(folder: Path, result: Reproduction, dataset: Dataset, content: dict[str, Any]) -> None:
     for name, table in result.tables.items():
         write_table(folder / f"{name}.csv", table)
     write_table(folder / SPLITS, result.splits)
@@ -195,7 +197,6 @@ def _written(folder: Path, result: Reproduction, dataset: Dataset, content: dict
         "recipes": recipes_text(dataset.sources),
     }
     write_page(folder / REPORT, f"reproduction-{result.paper}.html", content)
-    return replace(result, report=folder / REPORT)
 
 
 def _counts(table: pd.DataFrame) -> dict[str, int]:

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gleason.api.destinations import require_writable
 from gleason.api.model import Model
 from gleason.cohort.patients import Split
 from gleason.core.arguments import Names, listed, require_seed
@@ -19,6 +18,7 @@ from gleason.features.modality import CustomGroups, TreatAs
 from gleason.model.grader import train_grader
 from gleason.model.preparation import Cohorts, Recipes, Study
 from gleason.run.options import RunOptions
+from gleason.run.ownership import Outputs
 from gleason.run.progress import progress_bar
 from gleason.slides.scores import limits_of
 
@@ -98,7 +98,7 @@ def train(
     if len(cohort) == 1 < len(recipe):
         raise InputError("a model has one recipe for each cohort. To choose between recipes, run `gleason evaluate`.")
     if out is not None:
-        require_writable([Path(out)], [*cohort, *recipe, params])
+        Outputs.files(out, inputs=[*cohort, *recipe, params])  # stops now if `save` would
     study = Study(
         extractor=Extractor(RunOptions(jobs, scheduler, cache, quiet), own_groups, treat_as),
         recipe=recipe, params=params, features=features, task=task, classes=classes, split=split, label=label,

@@ -74,6 +74,9 @@ class Cohort:
             for name, mask, roi, mpp, label, site, *cells in self.cells(*names)
         ]
 
+    def masks(self) -> list[Path]:
+        return [resolve(self.folder, mask) for mask in set(self.rows.get("mask", ())) if mask]
+
     def cells(self, *columns: str) -> list[list[str]]:
         """Row by row. A column that is absent is empty."""
         return self.rows.reindex(columns=list(columns), fill_value="").to_numpy(object).tolist()

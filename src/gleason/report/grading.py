@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,31 +28,36 @@ from gleason.report.page import write_page
 from gleason.report.pictures import draw_rows, recipes_text
 from gleason.report.writers.evaluation_tables import PREDICTIONS
 from gleason.report.writers.slide_files import SlideFiles
-from gleason.run.outputs import write_table
+from gleason.run.outputs import REPORT, write_table
+from gleason.run.ownership import Outputs
 
 MAX_CARDS = 36
 
 
 def write_grades(
-    folder: Path,
+    outputs: Outputs,
     parts: Iterable[Predictions],
     grader: Grader,
     cohort: Cohort,
     extractor: Extractor,
     rules: ScoringRules,
     provenance: Mapping[str, str],
+    slide_provenance: Mapping[str, str],
 ) -> FeatureTable:
     """Write all outputs of a grading, each slide's as soon as it is scored. Returns the answers."""
     recipes = recipes_text(grader.sources)
-    files, answers, features = SlideFiles(folder, cohort, rules, provenance, recipes), [], pd.DataFrame()
-    for part in parts:
-        answers.append(part.as_cohort().with_rows(files.add(part)))
-        features = features if part.table.is_slide.all() else part.table.rows.set_index("case")
-    table = gathered(answers)
-    files.write_tables(table.rows[table.is_slide])
-    write_table(folder / PREDICTIONS, table.rows)
-    content = _content(grader, table, features, partial(draw_rows, grader.sources, extractor, table))
-    write_page(folder / "report.html", "grading.html", content | {"provenance": provenance, "recipes": recipes})
+    answers, features = [], pd.DataFrame()
+    with outputs as folder:
+        files = SlideFiles(outputs, folder, cohort, rules, slide_provenance, recipes)
+        files.require_room(lambda: extractor.slides_among(extractor.as_cases(cohort), grader.recipe))
+        for part in parts:
+            answers.append(part.as_cohort().with_rows(files.add(part)))
+            features = features if part.table.is_slide.all() else part.table.rows.set_index("case")
+        table = gathered(answers)
+        files.write_tables(table.rows[table.is_slide])
+        write_table(folder / PREDICTIONS, table.rows)
+        content = _content(grader, table, features, partial(draw_rows, grader.sources, extractor, table))
+        write_page(folder / REPORT, "grading.html", content | {"provenance": provenance, "recipes": recipes})
     return table
 
 

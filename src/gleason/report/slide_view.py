@@ -45,6 +45,7 @@ class SlideView:
     rules: ScoringRules
     provenance: Mapping[str, str]
     recipes: str
+    geojson: str  # the name of the map's file
 
     @property
     def patterns(self) -> PatternMap:

@@ -12,6 +12,8 @@ import pandas as pd
 from gleason.core.errors import InputError
 from gleason.core.formulas import guard_formula
 
+REPORT = "report.html"
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:

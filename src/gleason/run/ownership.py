@@ -50,18 +50,22 @@ class Outputs:
         return cls(place, RECORD, names, inputs, lambda: unrecorded.in_folder(place))
 
     @classmethod
-    def files(cls, out: str | os.PathLike, *beside: str, inputs: Iterable[Any] = ()) -> Self:
-        """A run that writes the file `out`, and files of the names `beside` it. Other runs may share their folder."""
+    def files(cls, out: str | os.PathLike, *beside: str, inputs: Iterable[Any] = (), early: bool = True) -> Self:
+        """A run that writes the file `out`, and files of the names `beside` it. Other runs may share their folder.
+
+        Unless `early`, what is in the way is judged only at the end, when a file that is the same is no obstacle.
+        """
         path = Path(out).expanduser()
         if os.path.isdir(path):  # noqa: PTH112
             raise InputError(f"cannot write {path}: it is a folder. Give --out a file's name.")
         short = path.name if len(os.fsencode(path.name)) < 200 else hashlib.sha256(os.fsencode(path.name)).hexdigest()
-        names = map(glob.escape, [path.name, *beside])
+        names = map(glob.escape, [path.name, *beside] if early else [])
         return cls(path.parent, f".{short}{RECORD}", names, inputs, lambda: unrecorded.beside(path))
 
     def protect(self, inputs: Iterable[Any]) -> None:
         """Never replace or remove these paths, even if an earlier run wrote them. Other values are passed over."""
-        paths = (Path(each).expanduser() for each in inputs if isinstance(each, str | os.PathLike))
+        paths = [Path(each).expanduser() for each in inputs if isinstance(each, str | os.PathLike)]
+        paths += [manifest for path in paths if os.path.isdir(path) for manifest in path.glob("[Mm]anifest.*")]  # noqa: PTH112
         self._inputs |= {path.resolve() for path in paths if os.path.isfile(path)}  # noqa: PTH113
 
     def expect(self, names: Iterable[str]) -> None:
@@ -132,6 +136,8 @@ class Outputs:
         moves = [(self.place / name, (backup if name in doubtful else old) / name) for name in going]
         _move_all([*moves, *((new / name, self.place / name) for name in coming)])
         (self._work / "written").replace(self._record)
+        if all(unrecorded.is_model(self.place / name) for name in written):
+            self._record.unlink()  # a model file speaks for itself
         _remove_empty(self.place / folder for name in stale for folder in Path(name).parents[:-1])
         if doubtful:
             warn(f"The tables and maps of release 0.1.0, which kept no record of edits, were moved to {backup}.")

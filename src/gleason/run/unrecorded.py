@@ -56,11 +56,15 @@ def beside(path: Path) -> list[Path]:
     return [sidecar, path] if _is_table(path, "status message") and _is_no_newer(path, sidecar) else [sidecar]
 
 
+def may_be_imported(path: Path) -> bool:
+    """Only a new import can show, by being the same, that such a manifest is an earlier one which nobody has edited."""
+    return _header(path)[:3] == ["case", "patient", "label"]
+
+
 def is_model(path: Path) -> bool:
-    """Nobody edits a model file, so one may replace it wherever it came from."""
-    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        names = archive.namelist()
-        return "model.json" in names and all(re.fullmatch(r"model\.json|arrays/\d+\.npy", name) for name in names)
+    """Nobody edits a model file, so a new one may replace it wherever it came from."""
+    with suppress(Exception), zipfile.ZipFile(path) as archive, archive.open("model.json") as file:
+        return b'"gleason_version"' in file.read(HEAD_BYTES)
     return False
 
 

@@ -1,9 +1,10 @@
 """All that `grade` writes of slides: each one's own files, and the tables of tiles, cores and patients."""
 
 import re
+import shlex
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,32 +16,46 @@ import pandas as pd
 
 from gleason.cohort.cohort import Cohort
 from gleason.core.case import Case
+from gleason.core.errors import InputError
 from gleason.core.scoring import ScoringRules
 from gleason.model.grader import Predictions
 from gleason.report.slide_view import SlideView
 from gleason.report.writers import SLIDE_WRITERS
 from gleason.report.writers.qupath import write_geojson
 from gleason.run.outputs import write_table
+from gleason.run.ownership import Outputs
 from gleason.slides.bag import Scan
 from gleason.slides.grid import TileGrid
 from gleason.slides.pattern_map import Areas
 from gleason.slides.scores import patient_table
 
 TILES, CORES, PATIENTS, PAGES = "tiles.csv", "cores.csv", "patients.csv", "slides"
+MAP = ".map.geojson"  # the file that a pathologist corrects in place
 MAX_NAME_BYTES = 120
 
 
 @dataclass
 class SlideFiles:
+    outputs: Outputs
     folder: Path
     cohort: Cohort
     rules: ScoringRules
-    provenance: Mapping[str, str]
+    provenance: Mapping[str, str]  # names no input, since a slide's page tells of that slide alone
     recipes: str
     _areas: dict[Any, Areas] = field(default_factory=dict)
     _cores: list[dict[str, Any]] = field(default_factory=list)
     _tiles: list[pd.DataFrame] = field(default_factory=list)
     _file_names: set[str] = field(default_factory=set)
+
+    def require_room(self, find_slides: Callable[[], np.ndarray]) -> None:
+        """Stop if a file of the user's is in the way. Slides are looked for only if one might be."""
+        tables = [TILES, CORES, *[PATIENTS] * any(self.cohort.rows.get("patient", ()))]
+        try:
+            self.outputs.expect([*tables, f"{PAGES}/*.html"])
+        except InputError:
+            if (slides := find_slides()).any():
+                cases = self.cohort.rows["case"][slides] if len(slides) == len(self.cohort.rows) else []
+                self.outputs.expect([*tables, *(f"{self._stems[case]}.html" for case in cases if case in self._stems)])
 
     def add(self, found: Predictions) -> pd.DataFrame:
         """Write the files of these slides. Returns their rows, with `page`."""
@@ -53,13 +68,14 @@ class SlideFiles:
             tiles = {"case": row["case"]}
             if bag.scan:
                 tiles |= _places(bag.grid, bag.scan)
-                name = self._titles[row["case"]]
-                view = SlideView(name, bag.grid, bag.scan, scored, row, self.rules, self.provenance, self.recipes)
-                stem = f"{PAGES}/{self._file_name(name)}"
+                name, stem = self._titles[row["case"]], self._stems[row["case"]]
+                record = {**self.provenance, "Command": f"{self.provenance['Command']} {shlex.quote(name)}"}
+                geojson = self.folder / self.outputs.spare(stem + MAP)
+                view = SlideView(name, bag.grid, bag.scan, scored, row, self.rules, record, self.recipes, geojson.name)
                 for ending, writer in SLIDE_WRITERS.items():
-                    resolve_name(writer)(self.folder / f"{stem}{ending}", view)
+                    resolve_name(writer)(geojson if ending == MAP else self.folder / f"{stem}{ending}", view)
                 for number, scene in enumerate(bag.scan.scenes, start=1):
-                    write_geojson(self.folder / f"{stem}.scene{number}.map.geojson", view, scene)
+                    write_geojson(self.folder / self.outputs.spare(f"{stem}.scene{number}{MAP}"), view, scene)
                 rows.loc[rows.index[at], "page"] = f"{stem}.html"
             marked = {} if bag.annotated is None else {"annotated": bag.annotated}
             self._tiles.append(pd.DataFrame(tiles | scored.tile_columns(bag.grid) | marked))
@@ -77,6 +93,10 @@ class SlideFiles:
     def _titles(self) -> dict[str, str]:
         cases = [case for case in self.cohort.cases() if case.images]
         return dict(zip([case.id for case in cases], _short_names(cases), strict=True))
+
+    @cached_property
+    def _stems(self) -> dict[str, str]:
+        return {case: f"{PAGES}/{self._file_name(title)}" for case, title in self._titles.items()}
 
     def _file_name(self, title: str) -> str:
         """Safe on any system, and unlike every other where upper and lower case are one."""
@@ -104,7 +124,7 @@ def _places(grid: TileGrid, scan: Scan) -> dict[str, Any]:
 
 def _short_names(slides: Sequence[Case]) -> list[str]:
     """Each slide's id; of a path, as few of its last parts as tell it from the others."""
-    paths = [re.split(r"[/\\]", case.id) if case.id.endswith(case.image.name) else [case.id] for case in slides]
+    paths = [re.split(r"[/\\]", case.id) if case.image.name in case.id else [case.id] for case in slides]
     tails = [["/".join(parts[start:]) for start in reversed(range(len(parts)))] for parts in paths]
     counts = Counter(tail.casefold() for own in tails for tail in own)
     return [next((tail for tail in own if counts[tail.casefold()] == 1), own[-1]) for own in tails]

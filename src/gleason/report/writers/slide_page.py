@@ -35,7 +35,7 @@ def write_slide_page(path: Path, view: SlideView) -> None:
         "accounts": {title: view.summary[f"{name}_mm2"] for name, title in ACCOUNTS.items()},
         "telling": [(tile, data_uri("image/jpeg", tile.jpeg)) for tile in _telling_tiles(view)],
         "for_script": _for_script(view),
-        "geojson": path.with_suffix(".map.geojson").name,
+        "geojson": view.geojson,
         "provenance": view.provenance,
         "recipes": view.recipes,
     }
