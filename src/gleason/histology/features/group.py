@@ -11,19 +11,27 @@ from pydantic import AfterValidator
 from gleason.core.case import Picture
 from gleason.core.errors import suggest
 from gleason.core.settings import Measuring
+from gleason.histology.windows import Windows
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Tile:
-    """An 8-bit RGB field of any size, already at the recipe's scale."""
+    """An 8-bit RGB field of any size, already at the recipe's scale: a lone tile, or a block of a slide."""
 
     rgb: np.ndarray
     mpp: float | None  # None only under a recipe that works in pixels, for an image of unknown scale
     upsampled: float = 1.0  # how many times it was enlarged to reach that scale
     remarks: tuple[str, ...] = ()  # on how it was read, for its row's message
+    boxes: np.ndarray | None = None  # of a block's windows, as in `Windows`
     _shared: dict[Callable[..., Any], Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def windows(self) -> Windows:
+        """The parts that are measured. A lone tile is a block with one window."""
+        rows, columns = self.rgb.shape[:2]
+        return Windows.whole(rows, columns) if self.boxes is None else Windows((rows, columns), self.boxes)
 
     def shared(self, step: Callable[["Tile"], T]) -> T:
         """`step(self)`, computed once however many groups ask for it."""
@@ -56,6 +64,17 @@ class FeatureGroup(Measuring, ABC):
     def draw(self, tile: Tile) -> list[Picture]:
         """Pictures of what this group finds."""
         return []
+
+
+class DenseGroup(FeatureGroup):
+    """A group that filters a block of a slide once, and pools what it finds over the block's overlapping windows."""
+
+    @abstractmethod
+    def measure_windows(self, block: Tile) -> np.ndarray:
+        """(windows, names), for `block.windows`. A window should measure much as its pixels would alone."""
+
+    def measure(self, tile: Tile) -> np.ndarray:
+        return self.measure_windows(tile)[0]
 
 
 def some_of(valid: Collection[str], what: str) -> AfterValidator:
