@@ -4,6 +4,7 @@ GROUPS = {
     "scattering": "gleason.histology.features.default.scattering:Scattering",
     "nuclei": "gleason.histology.features.default.nuclei:Nuclei",
     "lumina": "gleason.histology.features.default.lumina:Lumina",
+    "glands": "gleason.histology.features.default.glands:Glands",
     "encoder": "gleason.histology.features.encoder.embedding:Encoder",
     # The shearlet paper
     "colour": "gleason.histology.features.paper.colour:Colour",
