@@ -1,4 +1,4 @@
-"""What the student learns to say: DINOv2-small's patch tokens (Oquab et al. 2023; Apache-2.0), on the student's grid."""
+"""What the student learns to say: the patch tokens of DINOv2-small (Oquab et al. 2023; Apache-2.0)."""
 
 import cv2
 import numpy as np

@@ -28,8 +28,14 @@ def test_a_misspelt_group_and_a_member_with_a_setting_to_tune_are_refused():
         Blend.parse({"on_rest": {"kind": "logistic"}}, "test")
 
 
-def test_the_encoder_recipe_is_the_default_one_plus_the_encoder():
+def test_the_encoder_recipe_is_the_default_one_with_another_network():
     default, extended = read_recipe("histology"), read_recipe("histology-encoder")
-    assert extended.features == default.features | {"encoder": extended.features["encoder"]}
+    assert extended.features.keys() ^ default.features.keys() == {"encoder", "glands"}
     assert (extended.input, extended.fitting) == (default.input, default.fitting)
-    assert extended.learner["on_rest"] == default.learner
+    assert extended.learner["on_rest"] == default.learner["on_rest"]
+
+
+def test_without_an_optional_group_the_other_learner_takes_every_feature():
+    (blend,) = Blend(group="absent", optional=True).fit(SAMPLE, [0.5], 0)
+    (alone,) = Logistic().fit(SAMPLE, [0.03], 0)
+    np.testing.assert_allclose(blend.scores(VALUES), alone.scores(VALUES))

@@ -61,6 +61,17 @@ def test_a_patient_with_nine_rows_weighs_as_the_recipe_says(weigh, ratio):
     assert totals[0] / totals[1] == pytest.approx(ratio)
 
 
+def test_a_site_teaches_a_class_by_the_root_of_its_rows_however_its_patients_are_named():
+    labels, sites = np.repeat([0, 0, 1, 1], [64, 4, 9, 36]), np.repeat([0, 1, 0, 1], [64, 4, 9, 36])
+    sample = replace(blobs(113), labels=labels, sites=sites, patients=np.where(sites, 200, np.arange(113) // 3))
+    fitting = Fitting(weigh="root", balance_sites=True)
+    totals = np.bincount(2 * labels + sites, seen_by_selector(sample, fitting)[-1].weights)
+    np.testing.assert_allclose(totals / totals.sum(), np.array([8, 2, 3, 6]) / 19)
+    one_site = replace(sample, sites=np.zeros(113, int))
+    with_setting, without = (seen_by_selector(one_site, each)[-1].weights for each in (fitting, Fitting(weigh="root")))
+    np.testing.assert_allclose(with_setting, without)
+
+
 def test_classes_are_balanced_but_a_very_rare_one_is_not_blown_up():
     sample = replace(blobs(120), labels=np.repeat([0, 1, 2], [90, 28, 2]))
     totals = np.bincount(sample.labels, seen_by_selector(sample, Fitting(balance_classes=True))[-1].weights)

@@ -21,6 +21,7 @@ class Sample:
     labels: np.ndarray  # integers, mildest grade first
     patients: np.ndarray  # integers; rows that share one are never split
     weights: np.ndarray  # mean 1
+    sites: np.ndarray | None = None  # integers, where the cohort names sites
 
     @property
     def n_classes(self) -> int:
@@ -31,7 +32,8 @@ class Sample:
         return group_indices(self.names)
 
     def rows(self, kept: np.ndarray) -> "Sample":
-        return Sample(self.values[kept], self.names, self.labels[kept], self.patients[kept], self.weights[kept])
+        sites = None if self.sites is None else self.sites[kept]
+        return Sample(self.values[kept], self.names, self.labels[kept], self.patients[kept], self.weights[kept], sites)
 
     def columns(self, kept: np.ndarray) -> "Sample":
         return replace(self, values=self.values[:, kept], names=tuple(self.names[i] for i in kept))

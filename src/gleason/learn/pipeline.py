@@ -26,6 +26,7 @@ class Fitting(Settings):
 
     inner_folds: int = Field(3, ge=2, le=20)
     weigh: Literal["rows", "root", "patients"] = "rows"
+    balance_sites: bool = False
     balance_classes: bool = False
     calibration: Literal["sigmoid", "temperature"] = "sigmoid"
     coverage: float = Field(0.9, gt=0, lt=1)
@@ -196,6 +197,10 @@ def _fit(
 
 def _weights(sample: Sample, fitting: Fitting) -> np.ndarray:
     weights = sample.weights / np.bincount(sample.patients)[sample.patients] ** PATIENT_POWERS[fitting.weigh]
+    if fitting.balance_sites and sample.sites is not None and np.ptp(sample.sites):
+        # A site teaches a class by the root of its rows, so that the largest is not the only teacher.
+        cells = sample.sites * sample.n_classes + sample.labels
+        weights = weights * np.sqrt(np.bincount(cells, sample.weights))[cells] / np.bincount(cells, weights)[cells]
     if fitting.balance_classes:
         totals = np.bincount(sample.labels, weights)
         weights = weights / np.maximum(totals, totals.mean() / MAX_BALANCING)[sample.labels]

@@ -132,6 +132,8 @@ def train_grader(dataset: Dataset, split: Split = "patient", seed: int = 0) -> t
         require_two_classes(labels, "the training data")
     values = rows[list(dataset.features)].to_numpy(float)
     bags = Bags(dataset.features, values, labels.to_numpy(object), patients_of(rows, split), table.bags(), dataset.task)
+    if "site" in rows:
+        bags = replace(bags, sites=pd.factorize(rows["site"], sort=True, use_na_sentinel=False)[0])
     fits = [partial(_fit, source.recipe, dataset.estimator, seed) for source in dataset.sources]
     classifier: Classifier | FusedClassifier
     (sample, classes), scorer = bags.as_sample(), None

@@ -1,4 +1,4 @@
-description: The default for H&E, blended with a learner on the embedding of DINOv2-small. It needs the `encoder` extra.
+description: As `histology`, with the embedding of DINOv2-small in place of `glands`. It needs the `encoder` extra.
 modality: histology
 input:
   mpp: 1.0
@@ -22,5 +22,6 @@ learner:
 fitting:
   inner_folds: 5
   weigh: root
+  balance_sites: true
   balance_classes: true
   calibration: temperature

@@ -161,6 +161,7 @@ def cache_of(options: RunOptions) -> Cache | None:
 def code_version(modality: str) -> str:
     """A digest of the source that computes a modality's features, and of the versions of the libraries under it."""
     sources = [file for part in ("core", modality) for file in sorted((PACKAGE / part).rglob("*.py"))]
+    sources += sorted((PACKAGE / modality).rglob("*.onnx"))
     sources += [PACKAGE / "features" / name for name in ("modality.py", "extraction.py", "batches.py")]
     return make_key([content_digest(file) for file in sources], [*map(_version, NUMERICAL_LIBRARIES.split())])
 

@@ -79,8 +79,8 @@ def instances_of(bags: Bags, seed: int) -> tuple[Sample, TileLabels]:
             values.append(own[:: -(-len(own) // MAX_TRAINING_TILES)])
             name = for_task(name, "cancer") if bags.task == "cancer" else name
             known = name == BENIGN or (name in (CANCER, *PATTERNS) and (bag is None or marked is not None))
-            parts.append((name, known, bags.patients[case], f"{bags.patients[case]} {name} {bag and case}"))
-    table = pd.DataFrame(parts, columns=["label", "known", "patient", "group"])
+            parts.append((name, known, bags.patients[case], f"{bags.patients[case]} {name} {bag and case}", case))
+    table = pd.DataFrame(parts, columns=["label", "known", "patient", "group", "case"])
     if not table["label"].isin([BENIGN, CANCER]).all():
         table = table[table["label"] != CANCER]  # it would be a class beside its own patterns
     if not table["known"].all() and not (table["label"] == BENIGN).any():
@@ -89,10 +89,11 @@ def instances_of(bags: Bags, seed: int) -> tuple[Sample, TileLabels]:
             "Add benign slides, or annotations in a `mask` column."
         )
     values = [values[at] for at in table.index]
-    given, known, patients, groups = table.to_numpy(object).repeat(list(map(len, values)), axis=0).T
+    sites = None if bags.sites is None else bags.sites[table["case"]].repeat(list(map(len, values)))
+    given, known, patients, groups, _ = table.to_numpy(object).repeat(list(map(len, values)), axis=0).T
     held = {label: patterns_of(label) or (BENIGN,) for label in set(given)}
     classes = in_order(name for names in held.values() for name in names)
     # These labels only spread each pattern over the folds.
     labels = np.array([classes.index(held[label][at % len(held[label])]) for at, label in enumerate(given)])
     sample = Sample(np.concatenate(values, dtype=float), bags.names, labels, patients.astype(int), np.ones(len(labels)))
-    return sample, TileLabels(given, known.astype(bool), pd.factorize(groups)[0], classes, seed)
+    return replace(sample, sites=sites), TileLabels(given, known.astype(bool), pd.factorize(groups)[0], classes, seed)

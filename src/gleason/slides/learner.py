@@ -33,12 +33,13 @@ class Bags:
     patients: np.ndarray
     slides: Mapping[int, Bag]  # the larger bags, by their place among the cases
     task: Task
+    sites: np.ndarray | None = None
 
     def as_sample(self) -> tuple[Sample, list[str]]:
         """A row for each case; and the classes."""
         classes = in_order(self.labels)
         labels = pd.Index(classes).get_indexer(pd.Index(self.labels))
-        return Sample(self.values, self.names, labels, self.patients, np.ones(len(labels))), classes
+        return Sample(self.values, self.names, labels, self.patients, np.ones(len(labels)), self.sites), classes
 
 
 class SlideScorer(Stored, ABC):

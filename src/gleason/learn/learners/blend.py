@@ -37,6 +37,7 @@ class Blend(Learner):
     """Under one penalty, an embedding's hundreds of columns drown a few dozen good ones. Fitted apart, they do not."""
 
     group: str | None = None  # by default, the last
+    optional: bool = False  # whether features that lack the group, as older tables do, go to `on_rest` alone
     on_group: dict[str, Any] = Field(default={"kind": "logistic", "C": [0.003]}, validate_default=True)
     on_rest: dict[str, Any] = Field(default={"kind": "logistic", "C": [0.03]}, validate_default=True)
     share: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field((0.5,), min_length=1)  # of the group's scores
@@ -58,9 +59,11 @@ class Blend(Learner):
 
         groups = sample.groups
         group = self.group or list(groups)[-1]
-        if group not in groups:
+        if group not in groups and not self.optional:
             raise InputError(f"the blend's group '{group}' is not among the features. {suggest(group, groups)}")
-        in_group = np.isin(np.arange(len(sample.names)), groups[group])
+        in_group = np.isin(np.arange(len(sample.names)), groups.get(group, []))
+        if not in_group.any():
+            return [fitted(self.on_rest, ~in_group)] * len(candidates)
         on_group = fitted(self.on_group, in_group)
         if in_group.all():
             return [on_group] * len(candidates)
