@@ -1,7 +1,8 @@
 """One side of the radiomics benchmark, run by that side's own interpreter: `python radiomics_sides.py SIDE JOBS`.
 
 JOBS is a JSON list of {image, mask, in_memory, filtered, budget_s}. For each it prints the best time and the values
-that are defined as ours are. With a budget of 0 the work is done once and not timed.
+that are defined as ours are. With a budget of 0 the work is done once and not timed. A job of voxel maps is
+{image, mask, params, maps, budget_s}, and saves them as arrays at the path `maps`.
 """
 
 import json
@@ -47,13 +48,17 @@ def ours(filtered):
     return read_with_simpleitk, partial(radiomics, params=parameters(filtered))
 
 
-def pyradiomics(filtered):
+def pyradiomics_extractor(params):
     import logging
 
     from radiomics.featureextractor import RadiomicsFeatureExtractor
 
-    logging.disable(logging.WARNING)
-    return read_with_simpleitk, RadiomicsFeatureExtractor(parameters(filtered)).execute
+    logging.disable(logging.ERROR)
+    return RadiomicsFeatureExtractor(params)
+
+
+def pyradiomics(filtered):
+    return read_with_simpleitk, pyradiomics_extractor(parameters(filtered)).execute
 
 
 def pictologics(filtered):
@@ -102,6 +107,23 @@ def run(side, image, mask, in_memory, filtered, budget_s):
     return {"seconds": best_seconds(work, budget_s) if budget_s else None, "values": values}
 
 
+def run_maps(side, image, mask, params, maps, budget_s):
+    """Work that outlasts the budget is done once. Ours is first run untimed, to load its compiled code."""
+    import numpy as np
+    import SimpleITK as sitk
+
+    images, found = (sitk.ReadImage(image), sitk.ReadImage(mask)), {}
+    if side is ours:
+        from gleason.mri import voxel_maps
+
+        (work := partial(voxel_maps, *images, params))()
+    else:
+        work = partial(pyradiomics_extractor(params).execute, *images, voxelBased=True)
+    seconds = best_seconds(lambda: found.update(work()), budget_s)
+    np.savez(maps, **{name: sitk.GetArrayFromImage(each) for name, each in found.items()})
+    return seconds
+
+
 if __name__ == "__main__":
     side = {"ours": ours, "pyradiomics": pyradiomics, "pictologics": pictologics}[sys.argv[1]]
-    json.dump([run(side, **job) for job in json.loads(sys.argv[2])], sys.stdout)
+    json.dump([(run_maps if "maps" in job else run)(side, **job) for job in json.loads(sys.argv[2])], sys.stdout)

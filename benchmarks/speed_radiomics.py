@@ -13,6 +13,7 @@ import sys
 import tempfile
 import tracemalloc
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,16 @@ SIDES = Path(__file__).with_name("radiomics_sides.py")
 GLAND_RADII = np.array([7.5, 43, 49])  # in voxels (z, y, x): 50 ml
 PEERS = {"pictologics": "pictologics", "pyradiomics": "PyRadiomics"}
 FILTERED = "3 LoG and 8 wavelet images too"
+MAPS = {
+    "a voxel map as in PyRadiomics' exampleVoxel.yaml": {
+        "featureClass": {"glcm": ["JointEntropy"]},
+        "setting": {"binWidth": 25, "force2D": True, "additionalInfo": False},
+        "voxelSetting": {"kernelRadius": 2, "maskedKernel": True, "initValue": math.nan, "voxelBatch": 10000},
+    },
+    "93 voxel maps": {"setting": {"additionalInfo": False}, "voxelSetting": {"voxelBatch": 2000}},
+}
+# PyRadiomics loses these for a kernel with an empty direction, or leaves them to rounding. The tests compare them.
+UNSTABLE_MAPS = ("JointAverage", "MCC", "Imc2", "Busyness")
 
 
 def ellipsoid(shape, radii):
@@ -77,7 +88,7 @@ def warm_rows(cases, environment):
     works = {  # name: (in memory, filtered, the goal against each peer)
         "107 features in memory": (True, False, {"pictologics": 2, "pyradiomics": 30}),
         "107 features from files": (False, False, {"pictologics": 2, "pyradiomics": None}),
-        f"{FILTERED}, in memory": (True, True, {"pictologics": 2, "pyradiomics": 10}),
+        f"{FILTERED}, in memory": (True, True, {"pictologics": 2.5, "pyradiomics": 10}),
     }
     pairs = [(work, name) for work in works for name in cases]
     jobs = [job(cases[name], *works[work][:2], budget_s=1) for work, name in pairs]
@@ -88,6 +99,21 @@ def warm_rows(cases, environment):
             theirs = results[peer][k]
             remark = agreement(ours["values"], theirs["values"])
             yield Row(f"{work}, {name}", ours["seconds"], PEERS[peer], theirs["seconds"], goal, remark)
+
+
+def map_rows(cases, folder, environment):
+    """PyRadiomics takes minutes over the gland's 93."""
+    for (work, params), (name, (image, mask)) in product(MAPS.items(), cases.items()):
+        seconds, maps = {}, {}
+        for side in ("ours", "pyradiomics"):
+            own = {"image": image, "mask": mask, "params": params, "maps": str(folder / "maps.npz"), "budget_s": 0.5}
+            (seconds[side],) = run_side(side, [own], environment)
+            maps[side] = dict(np.load(own["maps"]))
+        compared = [each for each in maps["pyradiomics"] if not each.endswith(UNSTABLE_MAPS)]
+        for each in compared:
+            np.testing.assert_allclose(maps["ours"][each], maps["pyradiomics"][each], 1e-5, 1e-7, err_msg=each)
+        remark = f"{len(compared)} of {len(maps['ours'])} maps compared, within 1e-5"
+        yield Row(f"{work}, {name}", seconds["ours"], "PyRadiomics", seconds["pyradiomics"], 50, remark)
 
 
 def process_rows(cases, environment):
@@ -142,6 +168,7 @@ def rows():
         environment |= ONE_THREAD | {"PYTHONPYCACHEPREFIX": str(folder / "bytecode"), "PICTOLOGICS_DISABLE_WARMUP": "1"}
         cases = write_cases(folder)
         yield from warm_rows(cases, environment)
+        yield from map_rows(cases, folder, environment)
         yield from process_rows(cases, environment)
         lesion, (exam, _), _ = cases.values()
         yield from first_run_rows(lesion, folder, environment)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gleason.core.compiled import compiled
+from gleason.core.maximal_correlation import falls_apart, maximal_correlation
 
 # In the order in which `_describe` writes them.
 STATISTICS = (
@@ -17,6 +18,8 @@ STATISTICS = (
     *("Id", "Idn", "Idm", "Idmn", "InverseVariance", "MCC"),
 )
 _COLUMN = {name: column for column, name in enumerate(STATISTICS)}
+_OF_CELLS = {"JointEnergy", "MaximumProbability", "JointEntropy"}  # these need no marginal distribution
+_OF_ENTROPIES = {"JointEntropy", "Imc1", "Imc2", "SumEntropy", "DifferenceEntropy"}
 
 # The twenty of the shearlet paper, under its names for them.
 TEXTBOOK_TWENTY = {
@@ -78,9 +81,10 @@ def cooccurrence_statistics(counts: np.ndarray, names: Sequence[str] = STATISTIC
 
 def cell_statistics(cells: Cells, levels: int, names: Sequence[str]) -> np.ndarray:
     """`cooccurrence_statistics` for matrices that are mostly empty."""
-    values = np.full((len(cells.bounds) - 1, len(STATISTICS)), np.nan)
-    _describe(*cells, levels, "MCC" in names, values)
-    return values if names is STATISTICS else values[:, [_COLUMN[name] for name in names]]
+    values = np.full((len(cells.bounds) - 1, len(names)), np.nan)
+    chosen, named = np.array([_COLUMN[name] for name in names]), set(names)
+    _describe(*cells, levels, bool(named - _OF_CELLS), bool(named & _OF_ENTROPIES), "MCC" in named, chosen, values)
+    return values
 
 
 @compiled
@@ -128,123 +132,89 @@ def _describe(
     counts: np.ndarray,
     bounds: np.ndarray,
     n: int,
+    with_marginals: bool,
+    with_entropies: bool,
     with_mcc: bool,
+    chosen: np.ndarray,
     values: np.ndarray,
 ) -> None:
+    """A voxel map has millions of small matrices, so none allocates anything, or visits levels beyond its own."""
+    most_cells = 0
+    for m in range(len(values)):
+        most_cells = max(most_cells, bounds[m + 1] - bounds[m])
+    all_shares, marginals, found = np.empty(most_cells), np.empty(5 * n), np.empty(len(STATISTICS))
+    lanczos, ramp, links = np.empty((6, 4 * n + 4)), np.empty(n), np.empty(64, np.uint64)
+    for i in range(n):
+        ramp[i] = i + math.sin(1.0 + i * i)  # near the usual answer of `maximal_correlation`, yet free of any symmetry
+
     for m in range(len(values)):
         own = slice(bounds[m], bounds[m + 1])
-        rows, columns, shares, total = all_rows[own], all_columns[own], counts[own].copy(), 0.0
-        if len(shares) == 0:
+        rows, columns, own_counts = all_rows[own], all_columns[own], counts[own]
+        if len(rows) == 0:
             continue
-        for count in shares:
-            total += count
-        by_row, by_column, by_sum, by_difference = np.zeros(n), np.zeros(n), np.zeros(2 * n), np.zeros(n)
-        energy = largest = 0.0
+        shares, total, energy, largest = all_shares[: len(rows)], 0.0, 0.0, 0.0
         for cell in range(len(shares)):
-            i, j, p = np.int64(rows[cell]), np.int64(columns[cell]), shares[cell] / total
-            shares[cell] = p
-            by_row[i] += p
-            by_column[j] += p
-            by_sum[i + j] += p
-            by_difference[abs(i - j)] += p
+            total += own_counts[cell]
+        for cell in range(len(shares)):
+            p = shares[cell] = own_counts[cell] / total
             energy += p * p
             largest = max(largest, p)
+        joint = entropy_bits(shares) if with_entropies else np.nan
+        found[4], found[5], found[6] = energy, largest, joint
 
-        row_mean, row_variance, _, _ = moments(by_row, 1.0)
-        column_mean, column_variance, _, _ = moments(by_column, 1.0)
-        sum_mean, tendency, shade, prominence = moments(by_sum, 2.0)
-        difference_mean, difference_variance, _, _ = moments(by_difference, 0.0)
-        covariance = (tendency - row_variance - column_variance) / 2
-        flat = min(row_variance, column_variance) < _ROUNDING**2
-        correlation = 1.0 if flat else covariance / math.sqrt(row_variance * column_variance)
+        if with_marginals:
+            low, high = rows[0], rows[0]
+            for cell in range(len(shares)):
+                low, high = min(low, rows[cell], columns[cell]), max(high, rows[cell], columns[cell])
+            span = int(np.int64(high) - np.int64(low) + 1)
+            marginals[: 5 * span] = 0.0
+            by_row, by_column = marginals[:span], marginals[span : 2 * span]
+            by_difference, by_sum = marginals[2 * span : 3 * span], marginals[3 * span : 5 * span - 1]
+            for cell in range(len(shares)):
+                row, column, p = rows[cell] - low, columns[cell] - low, shares[cell]
+                by_row[row] += p
+                by_column[column] += p
+                by_sum[row + column] += p
+                by_difference[max(row, column) - min(row, column)] += p
 
-        joint, of_rows, of_columns = entropy_bits(shares), entropy_bits(by_row), entropy_bits(by_column)
-        information = of_rows + of_columns - joint
-        imc1 = imc2 = 0.0
-        if information > _ROUNDING:
-            imc1, imc2 = -information / max(of_rows, of_columns), math.sqrt(1 - math.exp(-2 * information))
+            row_mean, row_variance, _, _ = moments(by_row, low + 1.0)
+            column_mean, column_variance, _, _ = moments(by_column, low + 1.0)
+            sum_mean, tendency, shade, prominence = moments(by_sum, 2.0 * low + 2.0)
+            difference_mean, difference_variance, _, _ = moments(by_difference, 0.0)
+            covariance = (tendency - row_variance - column_variance) / 2
+            flat = min(row_variance, column_variance) < _ROUNDING**2
+            correlation = 1.0 if flat else covariance / math.sqrt(row_variance * column_variance)
 
-        inverse = inverse_normalised = moment = moment_normalised = inverse_variance = 0.0
-        for d in range(n):
-            p = by_difference[d]
-            inverse += p / (1 + d)
-            inverse_normalised += p / (1 + d / n)
-            moment += p / (1 + d * d)
-            moment_normalised += p / (1 + d * d / (n * n))
-            inverse_variance += p / (d * d) if d else 0.0
+            imc1 = imc2 = sum_entropy = difference_entropy = mcc = 0.0
+            if with_entropies:
+                of_rows, of_columns = entropy_bits(by_row), entropy_bits(by_column)
+                sum_entropy, difference_entropy = entropy_bits(by_sum), entropy_bits(by_difference)
+                information = of_rows + of_columns - joint
+                if information > _ROUNDING:
+                    imc1, imc2 = -information / max(of_rows, of_columns), math.sqrt(1 - math.exp(-2 * information))
 
-        mcc = _maximal_correlation(rows, columns, shares, by_row, by_column) if with_mcc else np.nan
-        found = (
-            row_mean, row_variance, covariance + row_mean * column_mean, correlation, energy, largest,
-            joint, imc1, imc2,
-            sum_mean, tendency, shade, prominence, entropy_bits(by_sum),
-            difference_mean, difference_variance, difference_variance + difference_mean * difference_mean,
-            entropy_bits(by_difference),
-            inverse, inverse_normalised, moment, moment_normalised, inverse_variance, mcc,
-        )  # fmt: skip
-        for column in range(len(found)):
-            values[m, column] = found[column]
+            inverse = inverse_normalised = moment = moment_normalised = inverse_variance = 0.0
+            for d in range(span):
+                p = by_difference[d]
+                inverse += p / (1 + d)
+                inverse_normalised += p / (1 + d / n)
+                moment += p / (1 + d * d)
+                moment_normalised += p / (1 + d * d / (n * n))
+                inverse_variance += p / (d * d) if d else 0.0
 
-
-@compiled
-def _maximal_correlation(
-    rows: np.ndarray, columns: np.ndarray, shares: np.ndarray, by_row: np.ndarray, by_column: np.ndarray
-) -> float:
-    """Lanczos iteration on f(i) -> E[E[f | j] | i] over functions of mean zero, whose top eigenvalue is MCC²."""
-    n = len(by_row)
-    most_steps = 4 * n + 4
-    diagonal, beside = np.empty(most_steps), np.empty(most_steps)
-    previous, current, following, given_column = np.zeros(n), np.zeros(n), np.empty(n), np.empty(n)
-    for i in range(n):
-        following[i] = i + math.sin(1.0 + i * i)  # near the usual answer, a ramp, yet free of any symmetry
-    top, steps = 0.0, 0
-    while steps < most_steps:
-        mean = variance = 0.0
-        for i in range(n):
-            mean += by_row[i] * following[i]
-        for i in range(n):
-            variance += by_row[i] * (following[i] - mean) * (following[i] - mean)
-        if variance < 1e-20:
-            break
-        norm = beside[steps] = math.sqrt(variance)
-        for i in range(n):
-            previous[i], current[i] = current[i], (following[i] - mean) / norm
-            following[i] = given_column[i] = 0.0
-        for cell in range(len(shares)):
-            given_column[columns[cell]] += shares[cell] * current[rows[cell]]
-        along = 0.0
-        for j in range(n):
-            if by_column[j] > 0:
-                given_column[j] /= by_column[j]
-                along += by_column[j] * given_column[j] * given_column[j]
-        for cell in range(len(shares)):
-            following[rows[cell]] += shares[cell] * given_column[columns[cell]]
-        for i in range(n):
-            following[i] = following[i] / by_row[i] - along * current[i] - norm * previous[i] if by_row[i] > 0 else 0.0
-        diagonal[steps] = along
-        steps += 1
-        if steps % 2 == 0:
-            before, top = top, _top_eigenvalue(diagonal[:steps], beside)
-            if top - before <= 1e-12 * top:
-                return math.sqrt(top)
-    return math.sqrt(_top_eigenvalue(diagonal[:steps], beside)) if steps else 0.0
-
-
-@compiled
-def _top_eigenvalue(diagonal: np.ndarray, beside: np.ndarray) -> float:
-    """Of a tridiagonal matrix with eigenvalues in [0, 1], by Laguerre's method on its determinant, from above.
-
-    `beside[k]` joins rows k - 1 and k.
-    """
-    x, n = 1.0 + 1e-9, len(diagonal)
-    while True:
-        first = second = inverse = slope = curve = 0.0  # `first` and `second` are Σ 1 / (x - λ) and Σ 1 / (x - λ)²
-        for k in range(n):  # the determinant is a product of pivots; `slope` and `curve` are derivatives over the pivot
-            pull = beside[k] * beside[k] * inverse
-            inverse = 1 / (x - diagonal[k] - pull)
-            slope, curve = (1 + pull * slope) * inverse, pull * (curve - 2 * slope * slope) * inverse
-            first += slope
-            second += slope * slope - curve
-        if not 0 < first < 1e14:
-            return min(max(x, 0.0), 1.0)
-        x -= n / (first + math.sqrt(max((n - 1) * (n * second - first * first), 0.0)))
+            if with_mcc and span <= len(links) and falls_apart(rows, columns, low, span, links):
+                mcc = 1.0
+            elif with_mcc:
+                mcc = maximal_correlation(rows, columns, shares, low, by_row, by_column, ramp, lanczos)
+            every = (
+                row_mean, row_variance, covariance + row_mean * column_mean, correlation, energy, largest,
+                joint, imc1, imc2,
+                sum_mean, tendency, shade, prominence, sum_entropy,
+                difference_mean, difference_variance, difference_variance + difference_mean * difference_mean,
+                difference_entropy,
+                inverse, inverse_normalised, moment, moment_normalised, inverse_variance, mcc,
+            )  # fmt: skip
+            for k in range(len(every)):
+                found[k] = every[k]
+        for k in range(len(chosen)):
+            values[m, k] = found[chosen[k]]

@@ -1,4 +1,4 @@
-"""The features of one lesion, from whatever the user holds."""
+"""The features and voxel maps of one lesion, from whatever the user holds."""
 
 import os
 import warnings
@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from gleason.core.errors import InputError
 from gleason.mri.features.engine import features_within
-from gleason.mri.features.params import ParamsLike, read_params
+from gleason.mri.features.maps import Maps
+from gleason.mri.features.params import Params, ParamsLike, read_map_params, read_params
 from gleason.mri.features.settings import Setting
 from gleason.mri.geometry.alignment import Outline, outline_of
 from gleason.mri.geometry.placement import placed
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | os.PathLike[str] | sitk.Image | Volume"
 
 _PLACEMENT_REMEDY = "For the first, set `correctMask: true`; for the second, mend it with SimpleITK's CopyInformation."
+MAX_MAP_BYTES = 2**32  # of all the maps that `voxel_maps` returns
 
 
 def radiomics(
@@ -27,20 +29,87 @@ def radiomics(
 ) -> dict[str, float]:
     """PyRadiomics' features under its names, by default its 107. An undefined one is NaN.
 
-    `image` and `mask` are SimpleITK images or paths: NIfTI, NRRD, MHA or a DICOM folder, and for the mask also a DICOM
-    SEG, an RTSTRUCT or a `.seg.nrrd`. `params` is a PyRadiomics parameter file, its content, or just settings, such as
-    `{"binWidth": 10}`. The region is `label` (a number or a name), else the `label` setting, else the mask's only
-    region, else label 1.
+    Parameters
+    ----------
+    image
+        A SimpleITK image, or the path of a NIfTI, NRRD or MHA file or of a DICOM folder.
+    mask
+        The same, or the path of a DICOM SEG, an RTSTRUCT or a `.seg.nrrd`.
+    params
+        A PyRadiomics parameter file, its content, or just settings, such as `{"binWidth": 10}`.
+    label
+        The region's number or name. By default the `label` setting, else the mask's only region, else label 1.
+
+    Returns
+    -------
+    dict
+        Each feature's value, under a name such as `original_glcm_Contrast`.
+
+    Examples
+    --------
+    >>> import numpy as np, SimpleITK as sitk
+    >>> image = sitk.GetImageFromArray(np.arange(27.0).reshape(3, 3, 3))
+    >>> radiomics(image, image > 10)["original_firstorder_Mean"]
+    18.5
     """
-    params = read_params(params)
-    image, mask = (Path(each).expanduser() if isinstance(each, str | os.PathLike) else each for each in (image, mask))
-    volume = _volume(image, "the image")
-    params = params.in_plane if volume.planar else params
-    outline = _outline(mask, volume, params.setting, label)
+    volume, outline, params = _lesion(image, mask, read_params(params), label)
     return dict(zip(params.names, features_within(volume, outline, params).tolist(), strict=True))
 
 
-def _volume(source: Source, name: str) -> Volume:
+def voxel_maps(
+    image: Source, mask: Source, params: ParamsLike = None, label: float | str | None = None
+) -> "dict[str, sitk.Image]":
+    """PyRadiomics' voxel-based feature maps: at each voxel of the region, the features of the kernel around it.
+
+    Parameters
+    ----------
+    image, mask, label
+        As for `radiomics`.
+    params
+        As for `radiomics`, with a `voxelSetting`: `kernelRadius` in voxels (1), `maskedKernel` (true: a kernel sees
+        only the region) and `initValue` (0: the value outside the region).
+
+    Returns
+    -------
+    dict
+        A SimpleITK image of each feature but shape, by default 93. It covers the region's box and a kernel's radius
+        around it, in the image's physical space, and is NaN where a kernel leaves the feature undefined.
+
+    Examples
+    --------
+    >>> import numpy as np, SimpleITK as sitk
+    >>> image = sitk.GetImageFromArray(np.arange(27.0).reshape(3, 3, 3))
+    >>> maps = voxel_maps(image, image >= 0, {"featureClass": {"firstorder": ["Range"]}})
+    >>> maps["original_firstorder_Range"][1, 1, 1]
+    26.0
+    """
+    maps = lazy_maps(image, mask, params, label)
+    if (size := 8 * len(maps.names) * maps.grid.array.size) > MAX_MAP_BYTES:
+        raise InputError(
+            f"these {len(maps.names):,} maps would take {size / 2**30:.1f} GiB, above the limit of "
+            f"{MAX_MAP_BYTES / 2**30:.0f} GiB. Name fewer features, or use `gleason map`, which writes each in turn."
+        )
+    return {name: volume.to_sitk()[:, :, 0] if volume.planar else volume.to_sitk() for name, volume in maps}
+
+
+def lazy_maps(
+    image: Source, mask: Source, params: ParamsLike = None, label: float | str | None = None, series: str = ""
+) -> Maps:
+    """The maps of `voxel_maps`, checked and not yet computed. `series` picks among the volumes of a DICOM folder."""
+    params, voxel_setting = read_map_params(params)
+    return Maps(*_lesion(image, mask, params, label, series), voxel_setting)
+
+
+def _lesion(
+    image: Source, mask: Source, params: Params, label: float | str | None, series: str = ""
+) -> tuple[Volume, Outline, Params]:
+    image, mask = (Path(each).expanduser() if isinstance(each, str | os.PathLike) else each for each in (image, mask))
+    volume = _volume(image, "the image", series)
+    params = params.in_plane if volume.planar else params
+    return volume, _outline(mask, volume, params.setting, label), params
+
+
+def _volume(source: Source, name: str, series: str = "") -> Volume:
     if isinstance(source, Volume):
         return source
     if not isinstance(source, str | os.PathLike):
@@ -53,7 +122,7 @@ def _volume(source: Source, name: str) -> Volume:
         return read_volume(source)
     from gleason.mri.io.dicom.series import read_image
 
-    return read_image(Path(source))
+    return read_image(Path(source), series)
 
 
 def _outline(mask: Source, image: Volume, setting: Setting, label: float | str | None) -> Outline:

@@ -4,19 +4,20 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from gleason.core.errors import suggest
+from gleason.core.errors import InputError, suggest
 from gleason.core.settings import Settings
 from gleason.mri.features.families import DEFAULT_FAMILIES, FAMILIES, SHAPE_FAMILIES, family
 from gleason.mri.features.filters.image_types import FILTERS, image_names
-from gleason.mri.features.settings import ImageSetting, Setting
+from gleason.mri.features.settings import ImageSetting, Setting, VoxelSetting
 
 _SECTIONS = ("setting", "imageType", "featureClass")
-_NOT_SUPPORTED = ("LBP", "lbp", "voxelSetting", "kernelRadius", "maskedKernel", "initValue", "voxelBatch")  # prefixes
+_NOT_SUPPORTED = ("LBP", "lbp")  # prefixes
 _RETIRED = {  # PyRadiomics takes these names and computes nothing for them
     "glcm feature": {
         "Dissimilarity": "DifferenceAverage",
@@ -40,9 +41,10 @@ class Params(Settings):
     def _gather_loose_settings(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             return given
-        loose = {name: value for name, value in given.items() if name not in _SECTIONS}
+        VoxelSetting.parse(given.get("voxelSetting"), "voxelSetting")  # one file serves maps too; it is not kept
+        loose = {name: value for name, value in given.items() if name not in (*_SECTIONS, "voxelSetting")}
         for name in loose:
-            _require_known(name, [*_SECTIONS, *Setting.model_fields], "setting")
+            _require_known(name, [*_SECTIONS, "voxelSetting", *Setting.model_fields], "setting")
         for name in given["setting"] if isinstance(given.get("setting"), Mapping) else ():
             _require_known(name, Setting.model_fields, "setting")
         sections = {name: given[name] for name in _SECTIONS if given.get(name) not in (None, {})}
@@ -117,14 +119,37 @@ ParamsLike = Params | Mapping[str, Any] | str | os.PathLike[str] | None
 
 def read_params(given: ParamsLike = None) -> Params:
     """Validated parameters from a mapping or from a YAML or JSON file. None gives PyRadiomics' defaults."""
-    if isinstance(given, Params):
-        return given
-    where = "params"
-    if isinstance(given, str | os.PathLike):
-        from gleason.core.yaml_files import read_yaml
+    return given if isinstance(given, Params) else _parsed(*_content(given))
 
-        where = Path(given).name
-        given = read_yaml(Path(given))
+
+def read_map_params(given: ParamsLike = None) -> tuple[Params, VoxelSetting]:
+    """`read_params`, and the `voxelSetting`. Its settings may also stand at the top or under `setting`."""
+    content, where = _content(given)
+    if not isinstance(content, Mapping):
+        return read_params(given), VoxelSetting()
+    rest, voxel = dict(content), content.get("voxelSetting") or {}
+    holders = [rest]
+    if isinstance(rest.get("setting"), Mapping):
+        rest["setting"] = dict(rest["setting"])
+        holders.append(rest["setting"])
+    for holder, name in product(holders, VoxelSetting.model_fields):
+        if name in holder and isinstance(voxel, Mapping):
+            if name in voxel:
+                raise InputError(f"{where}: '{name}' is given twice. Keep the one under `voxelSetting`.")
+            voxel = {**voxel, name: holder.pop(name)}
+    return _parsed(rest, where), VoxelSetting.parse(voxel, where)
+
+
+def _content(given: ParamsLike) -> tuple[Any, str]:
+    """What a file holds, and what messages call it."""
+    if not isinstance(given, str | os.PathLike):
+        return given, "params"
+    from gleason.core.yaml_files import read_yaml
+
+    return read_yaml(Path(given)), Path(given).name
+
+
+def _parsed(given: Any, where: str) -> Params:
     try:
         text = json.dumps(given, default=lambda numbers: numbers.tolist())
     except (AttributeError, TypeError, ValueError):  # not plain values, so there is no key to remember them by
@@ -140,6 +165,8 @@ def _validated(text: str, where: str) -> Params:
 def _require_known(name: Any, known: Any, what: str) -> None:
     if str(name).startswith(_NOT_SUPPORTED):
         raise ValueError(f"'{name}' is not supported. Remove it.")
+    if name in VoxelSetting.model_fields:
+        raise ValueError(f"'{name}' acts only on voxel maps. Move it under `voxelSetting`.")
     if twin := _RETIRED.get(what, {}).get(name):
         raise ValueError(f"the {what} '{name}' is retired, since it always equals {twin}. Remove it.")
     if name not in known:

@@ -1,4 +1,4 @@
-"""The `setting` section of a parameter file, under PyRadiomics' names and with its defaults."""
+"""The `setting` and `voxelSetting` sections of a parameter file, under PyRadiomics' names and with its defaults."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -20,6 +20,7 @@ MAX_GREY_LEVELS = 4096
 MAX_REGION_VOXELS = 2**26  # in the box around it, before and after resampling
 MAX_DISTANCE = 16
 MAX_WAVELET_LEVEL = 8
+MAX_KERNEL_RADIUS = 16
 
 INTERPOLATORS = (  # PyRadiomics also takes their numbers, from 1
     *("sitkNearestNeighbor", "sitkLinear", "sitkBSpline", "sitkGaussian", "sitkLabelGaussian"),
@@ -107,3 +108,10 @@ class Setting(ImageSetting):
     @property
     def rules(self) -> Convention:
         return CONVENTIONS[self.convention]
+
+
+class VoxelSetting(Settings):
+    kernelRadius: Annotated[int, Field(ge=1, le=MAX_KERNEL_RADIUS)] = 1
+    maskedKernel: bool = True
+    initValue: Annotated[float, Field(allow_inf_nan=True)] = 0.0
+    voxelBatch: PositiveInt | Literal[-1] = -1  # changes nothing: batches are always small enough for the CPU's cache

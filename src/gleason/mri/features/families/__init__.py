@@ -1,7 +1,8 @@
 """One module per feature family.
 
 Each has `NAMES`, its default features in PyRadiomics' order, and `features(subject, wanted) -> {name: value}`, which
-leaves out what is undefined. The subject is a `Solid` for a shape family and a `Region` for the others.
+leaves out what is undefined. The subject is a `Solid` for a shape family and a `Region` for the others. Those also have
+`kernel_features(kernels, wanted) -> {name: a value for each kernel}`, which counts anew and shares the formulas.
 """
 
 from functools import cache

@@ -8,6 +8,7 @@ import numpy as np
 
 from gleason.core.compiled import compiled
 from gleason.core.cooccurrence import entropy_bits
+from gleason.mri.features.families.kernels import Kernels
 from gleason.mri.features.families.region import Region
 
 NAMES = (
@@ -16,45 +17,74 @@ NAMES = (
     *("RootMeanSquared", "Skewness", "TotalEnergy", "Uniformity", "Variance"),
 )
 ON_REQUEST = ("StandardDeviation",)
+_COLUMNS = (*NAMES, *ON_REQUEST)  # in `_statistics`' order
 
 
 def features(region: Region, wanted: Sequence[str]) -> dict[str, float]:
     """Moments divide by N, percentiles interpolate linearly, and a flat region has skewness and kurtosis 0."""
-    ordered = np.sort(region.values)
-    low, high = ordered[0], ordered[-1]
-    tenth, quarter, median, three_quarters, ninetieth = (_quantile(ordered, q) for q in (0.1, 0.25, 0.5, 0.75, 0.9))
-    mean, deviation, variance, third, fourth = _central_moments(ordered)
-    middle = ordered[ordered.searchsorted(tenth) : ordered.searchsorted(ninetieth, "right")]
-    mean_square = variance + (mean + region.setting.voxelArrayShift) ** 2
-    varies = low < high and variance * variance > 0
-    found = {
-        "10Percentile": tenth,
-        "90Percentile": ninetieth,
-        "Energy": mean_square * len(ordered),
-        "InterquartileRange": three_quarters - quarter,
-        "Kurtosis": fourth / (variance * variance) - region.setting.rules.kurtosis_offset if varies else 0.0,
-        "Maximum": high,
-        "MeanAbsoluteDeviation": deviation,
-        "Mean": mean,
-        "Median": median,
-        "Minimum": low,
-        "Range": high - low,
-        "RobustMeanAbsoluteDeviation": _central_moments(middle)[1] if len(middle) else math.nan,
-        "RootMeanSquared": math.sqrt(mean_square),
-        "Skewness": third / variance**1.5 if varies else 0.0,
-        "StandardDeviation": math.sqrt(variance),
-        "TotalEnergy": mean_square * len(ordered) * math.prod(region.lattice.spacing_mm),
-        "Variance": variance,
-    }
-    if "Entropy" in wanted or "Uniformity" in wanted:
-        shares = region.levels.counts / len(ordered)
-        found |= {"Entropy": entropy_bits(shares), "Uniformity": shares @ shares}
-    return found
+    counts = region.levels.counts if _binned(wanted) else np.zeros(0, np.int64)
+    found = _statistics(region.sorted_values()[None], counts[None], *_constants(region))
+    return dict(zip(_COLUMNS, found[:, 0].tolist(), strict=True))
 
 
+def kernel_features(kernels: Kernels, wanted: Sequence[str]) -> dict[str, np.ndarray]:
+    counts = kernels.histograms.counts if _binned(wanted) else np.zeros((kernels.count, 0), np.int64)
+    found = _statistics(kernels.sorted_values(), counts, *_constants(kernels.region))
+    return dict(zip(_COLUMNS, found, strict=True))
+
+
+def _binned(wanted: Sequence[str]) -> bool:
+    return "Entropy" in wanted or "Uniformity" in wanted
+
+
+def _constants(region: Region) -> tuple[float, float, float]:
+    setting = region.setting
+    return float(setting.voxelArrayShift), float(math.prod(region.lattice.spacing_mm)), setting.rules.kurtosis_offset
+
+
+@compiled
+def _statistics(
+    values: np.ndarray, counts: np.ndarray, shift: float, voxel_mm3: float, kurtosis_offset: float
+) -> np.ndarray:
+    """[feature, region], from a row of sorted values (infinite past the last) and of level counts for each region."""
+    columns, shares = np.empty((len(_COLUMNS), len(values))), np.empty(counts.shape[1])
+    for k in range(len(values)):
+        n = values.shape[1]
+        while values[k, n - 1] == np.inf:
+            n -= 1
+        ordered = values[k, :n]
+        low, high, tenth, ninetieth = ordered[0], ordered[n - 1], _quantile(ordered, 0.1), _quantile(ordered, 0.9)
+        mean, deviation, variance, third, fourth = _central_moments(ordered)
+        first, stop = 0, n
+        while first < n and ordered[first] < tenth:
+            first += 1
+        while stop > first and ordered[stop - 1] > ninetieth:
+            stop -= 1
+        robust_deviation = _central_moments(ordered[first:stop])[1] if first < stop else np.nan
+        mean_square = variance + (mean + shift) * (mean + shift)
+        skewness = kurtosis = uniformity = 0.0
+        if low < high and variance * variance > 0:
+            skewness, kurtosis = third / variance**1.5, fourth / (variance * variance) - kurtosis_offset
+        for level in range(len(shares)):
+            shares[level] = counts[k, level] / n
+            uniformity += shares[level] * shares[level]
+        interquartile = _quantile(ordered, 0.75) - _quantile(ordered, 0.25)
+        found = (
+            tenth, ninetieth, mean_square * n, entropy_bits(shares), interquartile, kurtosis, high,
+            deviation, mean, _quantile(ordered, 0.5), low, high - low, robust_deviation,
+            math.sqrt(mean_square), skewness, mean_square * n * voxel_mm3, uniformity, variance,
+            math.sqrt(variance),
+        )  # fmt: skip
+        for column in range(len(found)):
+            columns[column, k] = found[column]
+    return columns
+
+
+@compiled
 def _quantile(ordered: np.ndarray, share: float) -> float:
-    below, beyond = divmod(share * (len(ordered) - 1), 1)
-    first, second = ordered.item(int(below)), ordered.item(int(below) + (beyond > 0))
+    place = share * (len(ordered) - 1)
+    below, beyond = int(place), place - int(place)
+    first, second = ordered[below], ordered[below + (beyond > 0)]
     return first + (second - first) * beyond
 
 

@@ -1,12 +1,13 @@
 """Grey level size zones: connected patches of one level, touching by face, edge or corner."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from gleason.core.compiled import compiled
-from gleason.mri.features.families.emphasis import emphasis_features, labels
+from gleason.mri.features.families.emphasis import emphasis_features, kernel_emphasis, labels
+from gleason.mri.features.families.kernels import Kernels
 from gleason.mri.features.families.region import Region
 
 _LABELS = labels(small="SmallArea", large="LargeArea", of="Zone", size="SizeZone", thing="Zone")
@@ -23,6 +24,11 @@ def features(region: Region, _wanted: Sequence[str]) -> dict[str, float]:
     cells = (levels - 1) * len(occurring) + column_of[sizes]
     zones = np.bincount(cells, minlength=len(counts) * len(occurring))
     return emphasis_features(_LABELS, zones.reshape(1, len(counts), -1), occurring)
+
+
+def kernel_features(kernels: Kernels, _wanted: Sequence[str]) -> dict[str, np.ndarray]:
+    (here, there), _ = kernels.pairs(kernels.steps((1,)))
+    return kernel_emphasis(_LABELS, kernels, _kernel_zones(kernels.levels, here, there)[None])
 
 
 @cache
@@ -67,11 +73,7 @@ def _zones(
         for link in links[alike[voxel], 1:]:
             if link == 0:
                 break
-            a, b = parent[voxel], parent[np.uint32(voxel - back[link])]
-            while a != b:  # Rem's algorithm: climb on the later side, and hang it on the earlier one
-                a, b = max(a, b), min(a, b)
-                above, parent[a] = parent[a], min(parent[a], b)
-                a = b if above == a else above
+            _unite(parent, voxel, np.uint32(voxel - back[link]))
 
     size, count = np.zeros(len(grid), np.uint32), np.uint64(0)
     for voxel in voxels:
@@ -83,3 +85,34 @@ def _zones(
     for k in range(len(levels)):
         levels[k], sizes[k] = grid[listed[k]], size[listed[k]]
     return levels, sizes
+
+
+@compiled
+def _kernel_zones(grey: np.ndarray, here: np.ndarray, there: np.ndarray) -> np.ndarray:
+    """[place, kernel]: each zone's size at its first voxel, by union and find."""
+    places, kernels = grey.shape
+    sizes, own = np.zeros(grey.shape, np.uint16), np.empty(places, np.uint16)
+    parent, joined = np.empty(places, np.uint32), np.empty(len(here) + 1, np.uint32)
+    for k in range(kernels):
+        for place in range(places):
+            own[place], parent[place] = grey[place, k], place
+        count = np.uint64(0)
+        for pair in range(len(here)):
+            joined[count] = pair
+            count += np.uint64((own[here[pair]] == own[there[pair]]) & (own[here[pair]] > 0))
+        for each in range(count):
+            _unite(parent, here[joined[each]], there[joined[each]])
+        for place in range(places):
+            root = parent[place] = parent[parent[place]]
+            sizes[root, k] += own[place] > 0
+    return sizes
+
+
+@partial(compiled, inline="always")
+def _unite(parent: np.ndarray, first: np.uint32, second: np.uint32) -> None:
+    """Rem's algorithm: climb on the later side, and hang it on the earlier one."""
+    a, b = parent[first], parent[second]
+    while a != b:
+        a, b = max(a, b), min(a, b)
+        above, parent[a] = parent[a], min(parent[a], b)
+        a = b if above == a else above

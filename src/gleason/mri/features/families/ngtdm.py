@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gleason.core.compiled import compiled
+from gleason.mri.features.families.kernels import Kernels
 from gleason.mri.features.families.region import Region
 
 NAMES = ("Busyness", "Coarseness", "Complexity", "Contrast", "Strength")
@@ -16,7 +17,14 @@ def features(region: Region, _wanted: Sequence[str]) -> dict[str, float]:
     differences, lone = _differences(grid, region.lattice.voxels, neighbours, len(counts))
     if lone.sum() == len(region.values) and (len(region.values) == 1 or setting.rules.drops_lone_voxels):
         return {}
-    found = _statistics(counts - lone if setting.rules.drops_lone_voxels else counts, differences)
+    counts = counts - lone if setting.rules.drops_lone_voxels else counts
+    return dict(zip(NAMES, _statistics(np.arange(1.0, len(counts) + 1), counts, differences), strict=True))
+
+
+def kernel_features(kernels: Kernels, _wanted: Sequence[str]) -> dict[str, np.ndarray]:
+    pairs, _ = kernels.pairs(kernels.steps(kernels.setting.distances))
+    (ranks, levels, _, lengths), neighbours = kernels.histograms, _kernel_neighbours(kernels.levels, pairs)
+    found = _kernel_statistics(ranks, levels, lengths, *neighbours, kernels.setting.rules.drops_lone_voxels)
     return dict(zip(NAMES, found, strict=True))
 
 
@@ -28,11 +36,11 @@ def _differences(
     first, stop = np.int64(voxels[0]), np.int64(voxels[-1]) + 1
     sums, counts = np.zeros(len(grid), np.uint32), np.zeros(len(grid), np.uint16)
     own_sums, own_counts = sums[first:stop], counts[first:stop]
-    for offset in neighbours:  # whole rows, outside voxels too, so that the loop is vectorised
-        other = grid[first + offset : stop + offset]
-        for k in range(len(other)):
-            own_sums[k] += other[k]
-            own_counts[k] += other[k] != 0
+    for offset in neighbours[: len(neighbours) // 2]:  # whole rows, outside voxels too, so that the loop is vectorised
+        ahead, behind = grid[first + offset : stop + offset], grid[first - offset : stop - offset]
+        for k in range(len(ahead)):
+            own_sums[k] += np.uint16(ahead[k] + behind[k])
+            own_counts[k] += np.uint16(ahead[k] != 0) + np.uint16(behind[k] != 0)
     differences, lone = np.zeros(levels), np.zeros(levels, np.int64)
     for voxel in voxels:
         if counts[voxel]:
@@ -43,7 +51,45 @@ def _differences(
 
 
 @compiled
-def _statistics(counts: np.ndarray, differences: np.ndarray) -> tuple[float, float, float, float, float]:
+def _kernel_neighbours(grey: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[place, kernel]: the sum of the neighbours' levels, and their number."""
+    sums, counts = np.zeros(grey.shape, np.uint32), np.zeros(grey.shape, np.uint16)
+    for pair in range(pairs.shape[1]):
+        for end in range(2):
+            own, other = pairs[end, pair], pairs[1 - end, pair]
+            for k in range(grey.shape[1]):
+                sums[own, k] += grey[other, k]
+                counts[own, k] += grey[other, k] != 0
+    return sums, counts
+
+
+@compiled
+def _kernel_statistics(
+    ranks: np.ndarray,
+    levels: np.ndarray,
+    lengths: np.ndarray,
+    sums: np.ndarray,
+    neighbours: np.ndarray,
+    drops_lone: bool,
+) -> np.ndarray:
+    columns = np.full((len(NAMES), len(levels)), np.nan)
+    counts, differences = np.empty(levels.shape[1], np.int64), np.empty(levels.shape[1])
+    for k in range(len(levels)):
+        counts[: lengths[k]], differences[: lengths[k]], counted = 0, 0.0, False
+        for place in range(len(ranks)):
+            row, around = ranks[place, k] - 1, neighbours[place, k]
+            if ranks[place, k] and (around or not drops_lone):
+                counts[row], counted = counts[row] + 1, True
+                differences[row] += abs(levels[k, row] - sums[place, k] / around) if around else 0.0
+        if counted:
+            found = _statistics(levels[k], counts[: lengths[k]], differences)
+            for column in range(len(found)):
+                columns[column, k] = found[column]
+    return columns
+
+
+@compiled
+def _statistics(levels: np.ndarray, counts: np.ndarray, differences: np.ndarray) -> tuple[float, ...]:
     """Sums over pairs of occurring levels. Where a denominator is 0, coarseness is 10⁶ and the others are 0."""
     voxels = occurring = 0
     for count in counts:
@@ -58,8 +104,8 @@ def _statistics(counts: np.ndarray, differences: np.ndarray) -> tuple[float, flo
         weighted += p * differences[i]
         for j in range(i):
             if counts[j]:
-                q, gap = counts[j] / voxels, i - j
-                imbalance += 2 * abs((i + 1) * counts[i] - (j + 1) * counts[j]) / voxels
+                q, gap = counts[j] / voxels, levels[i] - levels[j]
+                imbalance += 2 * abs(levels[i] * counts[i] - levels[j] * counts[j]) / voxels
                 complexity += 2 * gap * (p * differences[i] + q * differences[j]) / (p + q)
                 spread += 2 * p * q * gap * gap
                 strength += 2 * (p + q) * gap * gap

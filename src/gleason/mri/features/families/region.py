@@ -20,6 +20,7 @@ class Region:
     def __init__(self, values: np.ndarray, lattice: Lattice, setting: Setting, name: str) -> None:
         self.values = values.astype(np.float64, copy=False)  # in the lattice's order
         self.lattice, self.setting, self.name = lattice, setting, name
+        self._as_given = values
         self._single_precision = values.dtype == np.float32
 
     @cached_property
@@ -28,6 +29,17 @@ class Region:
         grid, counts = np.zeros(self.lattice.size, np.uint16), np.zeros(len(edges), np.int64)
         highest = _digitise(self.values, edges, self.lattice.voxels, grid, counts)
         return Levels(grid, counts[:highest])
+
+    def sorted_values(self) -> np.ndarray:
+        narrow = np.can_cast(self._as_given.dtype, np.float32)  # these sort in half the time
+        return np.sort(self._as_given.astype(np.float32) if narrow else self.values).astype(np.float64, copy=False)
+
+    @cached_property
+    def value_grid(self) -> np.ndarray:
+        """The intensities on the lattice, and infinity outside."""
+        grid = np.full(self.lattice.size, np.inf)
+        grid[self.lattice.voxels] = self.values
+        return grid
 
     def _bin_edges(self) -> np.ndarray:
         """Each bin's lower edge, rounded as PyRadiomics rounds it, since values often lie right on one."""
