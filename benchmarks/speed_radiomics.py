@@ -102,7 +102,9 @@ def warm_rows(cases, environment):
 
 
 def map_rows(cases, folder, environment):
-    """PyRadiomics takes minutes over the gland's 93."""
+    """PyRadiomics' time grows with the square of the grey levels, and the crop has five. So a typical lesion joins."""
+    typical = DATA / "prostatex-crops/lesions/ProstateX-0189_F1"  # of median size
+    cases = {"16-bit lesion in a crop (673 voxels)": (f"{typical}_t2.nii.gz", f"{typical}_mask.nii.gz")} | cases
     for (work, params), (name, (image, mask)) in product(MAPS.items(), cases.items()):
         seconds, maps = {}, {}
         for side in ("ours", "pyradiomics"):
