@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gleason.api.evaluate import evaluate as evaluate
     from gleason.api.extract import extract as extract
     from gleason.api.import_dataset import import_dataset as import_dataset
+    from gleason.api.map_features import map_features as map_features
     from gleason.api.model import Model as Model
     from gleason.api.model import load as load
     from gleason.api.read_cohort import read_cohort as read_cohort
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 
     __version__: str
 else:  # imported on first use, so that `gleason --help` and `gleason.mri` do not pay for pandas
-    _COMMANDS = ("check", "demo", "evaluate", "extract", "import_dataset", "read_cohort", "reproduce", "train")
+    _COMMANDS = ("check", "demo", "evaluate", "extract", "read_cohort", "reproduce", "train")
+    _COMMANDS += ("import_dataset", "map_features")
     _HOMES = {name: f"api.{name}" for name in _COMMANDS}
     _HOMES |= {"load": "api.model", "Model": "api.model", "Evaluation": "evaluation.results"}
     _HOMES |= {"read_recipe": "features.recipe", "Recipe": "features.recipe", "InputError": "core.errors"}

@@ -78,8 +78,8 @@ class Setting(ImageSetting):
     resegmentRange: Annotated[tuple[float, ...], Field(min_length=1, max_length=2)] | None = None
     resegmentMode: Literal["absolute", "relative", "sigma"] = "absolute"
     resegmentShape: bool = False
-    # These change no feature's value: masks are always aligned, and no diagnostics are returned.
-    correctMask: bool = True
+    correctMask: bool = True  # masks are aligned anyway; if given, so is one that differs only in its origin
+    # These change nothing.
     geometryTolerance: PositiveFloat | None = None
     additionalInfo: bool = False
 
