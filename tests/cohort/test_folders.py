@@ -59,3 +59,11 @@ def test_each_dicom_slide_is_a_case_however_they_are_filed(tmp_path):
     put(tmp_path / "p/DICOMDIR", MR)
     write_pyramid(tmp_path / "p/y/other.tif", RGB)
     assert found(tmp_path) == ["one", "p/x", "p/y/0", "p/y/other.tif", "two/a", "two/b"]
+
+
+def test_an_exam_does_not_hide_the_slide_beside_it(tmp_path):
+    put(tmp_path / "p" / "mri" / "1", MR)
+    put(tmp_path / "p" / "path" / "biopsy.svs")
+    put(tmp_path / "q" / "1", MR)
+    put(tmp_path / "q" / "biopsy.svs")
+    assert found(tmp_path) == ["p/mri", "p/path/biopsy.svs", "q/1", "q/biopsy.svs"]

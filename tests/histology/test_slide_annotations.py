@@ -187,6 +187,11 @@ def test_a_correction_wins_over_our_map_though_it_is_larger(tmp_path, mark, name
     assert labels(tmp_path / "a.geojson", features) == [expected, expected, "G4", "G4"]
 
 
+def test_what_is_left_of_our_maps_cancer_does_not_label_a_tile_that_was_corrected(tmp_path):
+    features = [box(0, 800, "G4", **MAPS["of 0.1"]), box(0, 320, "benign")]
+    assert labels(tmp_path / "a.geojson", features) == ["benign", "", "G4", "G4"]
+
+
 def test_a_region_of_our_map_that_was_redrawn_is_a_persons(tmp_path):
     mark = MAPS["of 0.1"]
     brushed = box(0, 0, "G4", **mark) | {"geometry": polygon([[0, -5], [601, 0], [600, 205], [0, 200]])}

@@ -18,12 +18,17 @@ MOST_SEARCHED = 200_000
 
 
 def holds_dicom(folder: Path, depth: int = 4) -> bool:
-    """Whether it holds DICOM that is no slide's, and so is one exam."""
-    if kind_of(folder) is not Kind.FOLDER:
+    """Whether it holds DICOM and no slide, and so is one exam."""
+    if kind_of(folder) is not Kind.FOLDER or not _has_dicom(folder, depth):
         return False
+    names = islice((name for _, folders, files in os.walk(folder) for name in folders + files), MOST_SEARCHED)
+    return Kind.SLIDE not in (kind_by_name(Path(name)) for name in names)
+
+
+def _has_dicom(folder: Path, depth: int) -> bool:
     entries = _entries(folder)
     return any(kind_of(entry) is Kind.DICOM for entry in entries if not entry.is_dir()) or (
-        depth > 0 and any(entry.is_dir() and holds_dicom(entry, depth - 1) for entry in entries)
+        depth > 0 and any(entry.is_dir() and _has_dicom(entry, depth - 1) for entry in entries)
     )
 
 
@@ -34,7 +39,10 @@ def loose_images(folder: Path) -> list[Path]:
     entries = _own_entries(folder)
     kinds = {entry: kind_of(entry) for entry in entries}
     slides = dicom_slides(entry for entry in entries if kinds[entry] is Kind.DICOM_SLIDE)
-    return [entry for entry in entries if kinds[entry] in IMAGE_KINDS] + [files[0].path for files in slides]
+    images = [entry for entry in entries if kinds[entry] in IMAGE_KINDS] + [files[0].path for files in slides]
+    if Kind.SLIDE in kinds.values() and not slides:  # the folder is no exam then, so a file stands for its series
+        images += [entry for entry in entries if kinds[entry] is Kind.DICOM][:1]
+    return images
 
 
 def find_images(folder: Path, above: tuple[Path, ...] = ()) -> list[tuple[Path, Path | None]]:

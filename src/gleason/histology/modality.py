@@ -173,7 +173,10 @@ class HistologyModality(Modality):
                 f"too small: {columns} × {rows} pixels at the recipe's scale, and the least is {MIN_TILE_PX} a side",
                 Reason.TOO_SMALL,
             )
-        require_gradable(tile, [Reason(check) for check in self.input.screen])
+        try:
+            require_gradable(tile, [Reason(check) for check in self.input.screen])
+        except NotGradable as refusal:  # a wrong scale may be why
+            raise NotGradable("; ".join([str(refusal), *tile.remarks]), refusal.reason) from None
 
     def _extract_in_batches(self, sources: Sequence[Callable[[], Tile]]) -> list[FeatureRow]:
         rows: dict[int, FeatureRow] = {}

@@ -29,6 +29,7 @@ OUTLINE_SAMPLES, MASK_SAMPLES = 4, 16  # points along a cell's side
 MIN_CANCER, MIN_BENIGN, STRAY_CANCER = 0.3, 0.5, 0.01
 MIN_PURITY = 0.75  # the commonest pattern's share of the tile's cancer
 MAX_EXCLUDED = 0.1
+CLEARED = "cleared"  # among the shares: the part of what is benign that a map called cancer
 SCENE_NAME = re.compile(r"scene[ _-]?(\d+)", re.IGNORECASE)
 
 RADBOUD = {1: BENIGN, 2: BENIGN, 3: "G3", 4: "G4", 5: "G5"}
@@ -60,6 +61,7 @@ def label_tiles(annotation: Annotation, layout: Layout, grid: TileGrid) -> tuple
     tissue = np.maximum(of_tiles(grid.tissue), 1e-6)
     benign = of_tiles(shares.pop(BENIGN, 0 * grid.tissue)) / tissue
     excluded = of_tiles(shares.pop(EXCLUDED, 0 * grid.tissue)) / tissue
+    cleared = of_tiles(shares.pop(CLEARED, 0 * grid.tissue)) / tissue
     patterns = np.array([0 * tissue, *(of_tiles(share) / tissue for share in shares.values())])
     cancer = patterns.sum(axis=0)
     # "Tumour" says no more than that the slide's score applies here.
@@ -70,7 +72,7 @@ def label_tiles(annotation: Annotation, layout: Layout, grid: TileGrid) -> tuple
     pure = (cancer >= MIN_CANCER) & (patterns.max(axis=0) >= MIN_PURITY * cancer)
     labels = np.array(names, dtype=object)[patterns.argmax(axis=0) * pure]
     labels[(cancer < STRAY_CANCER) & ((benign >= MIN_BENIGN) | (annotation.label == BENIGN))] = BENIGN
-    labels[excluded > MAX_EXCLUDED] = ""
+    labels[(excluded > MAX_EXCLUDED) | ((cleared > MAX_EXCLUDED) & (labels != BENIGN))] = ""
     if not labels.any() and not excluded.any():
         raise InputError(
             f"no region in {annotation.path.name} covers enough of a tile of tissue. Was it drawn on another slide?"
@@ -159,6 +161,9 @@ def _from_outlines(annotation: Annotation, layout: Layout, wanted: np.ndarray) -
     shares = {name: np.zeros(wanted.shape) for name in sorted(set(painting.labels) - {""})}
     for name, share in shares.items():
         share[wanted] = (painted == name).mean(axis=1)
+    if painting.cleared.any():
+        shares[CLEARED] = np.zeros(wanted.shape)
+        shares[CLEARED][wanted] = painting.cleared.reshape(painted.shape).mean(axis=1)
     remarks = [f"{PASSED_OVER}: {', '.join(unknown[:8])}"] if unknown and not annotation.roi else []
     if disputed_mm2 := painting.disputed.sum() / len(within) * layout.cell_mm2:
         remarks.append(f"{DISPUTED}: {disputed_mm2:.2g} mm²")

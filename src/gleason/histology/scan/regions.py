@@ -22,6 +22,7 @@ EXCLUDED = "excluded"  # in place of a label: what must not be learnt from
 class Painting:
     labels: np.ndarray  # of each point: a label, EXCLUDED, or "" where nothing is said
     disputed: np.ndarray  # the points where two regions cross and disagree, which are EXCLUDED
+    cleared: np.ndarray  # the points where a person drew benign tissue over the cancer of a map
 
 
 def grade_named(outline: Outline) -> str:
@@ -51,7 +52,9 @@ def paint(regions: Sequence[tuple[str, Outline]], points: np.ndarray) -> Paintin
         if not label and not outline.of_map and _cuts_a_part(outline.shape, mapped_parts):
             mapped.labels[tree.query(outline.shape, predicate="intersects")] = EXCLUDED
     said = drawn.labels != ""
-    return Painting(np.where(said, drawn.labels, mapped.labels), np.where(said, drawn.disputed, mapped.disputed))
+    cleared = (drawn.labels == BENIGN) & ~np.isin(mapped.labels, ["", BENIGN, EXCLUDED])
+    labels, disputed = np.where(said, drawn.labels, mapped.labels), np.where(said, drawn.disputed, mapped.disputed)
+    return Painting(labels, disputed, cleared)
 
 
 def _cuts_a_part(shape: shapely.Geometry, parts: shapely.STRtree) -> bool:
@@ -82,4 +85,4 @@ def _layer(regions: list[tuple[str, Outline]], tree: shapely.STRtree) -> Paintin
             elif label != other:
                 labels[here] = EXCLUDED
                 disputed[here] |= not {label, other} & {"", EXCLUDED}
-    return Painting(labels, disputed)
+    return Painting(labels, disputed, np.zeros(count, bool))
