@@ -388,10 +388,22 @@ def test_the_outline_is_drawn_around_the_lesion_on_its_slice(tmp_path):
         (picture,) = modality.draw(case, part)
         rows, columns = np.nonzero((picture.rgb == OUTLINE_RGB).all(axis=2))
         y, x = np.nonzero(MASK[z])
-        assert picture.rgb.shape == (320, 360, 3)
-        expected = 5 * np.array([y.min(), y.max() + 1, x.min(), x.max() + 1])
+        assert picture.rgb.shape == (640, 720, 3)
+        expected = 10 * np.array([y.min(), y.max() + 1, x.min(), x.max() + 1])
         np.testing.assert_allclose([rows.min(), rows.max(), columns.min(), columns.max()], expected, atol=1)
         assert picture.rgb[int(rows.mean()), int(columns.mean())].max() == 0
+
+
+def test_a_lesion_is_shown_on_every_sequence_with_its_volume_and_adc(tmp_path):
+    """The recipe measures T2 alone, and the ADC map is in mm²/s."""
+    t2, mask = save(tmp_path / "t2.nii", IMAGE), save(tmp_path / "m.nii", MASK)
+    adc = save(tmp_path / "adc.nii", np.where(MASK, 0.00075, 0.0014).astype(np.float32))
+    modality = MriModality(recipe_with(sequence="t2"))
+    first, second = modality.draw(Case("a", {"t2": t2, "adc": adc}, mask), {})
+    shapes = sitk.LabelShapeStatisticsImageFilter()
+    shapes.Execute(sitk.ReadImage(mask, sitk.sitkUInt8))
+    assert float(first.measures["Volume"].removesuffix(" ml")) == pytest.approx(shapes.GetPhysicalSize(1) / 1000, 0.02)
+    assert second.caption.startswith("ADC") and second.measures["Median ADC"] == "750 µm²/s"
 
 
 def test_a_series_and_a_b_value_are_chosen_by_the_cohort_or_the_recipe(row, tmp_path):

@@ -51,7 +51,8 @@ class FeatureRow:
 
 @dataclass(frozen=True)
 class Picture:
-    """An 8-bit RGB picture of a case, at most some 400 pixels a side, for a report."""
+    """An 8-bit RGB picture of a case, for a report."""
 
     rgb: np.ndarray
     caption: str
+    measures: Mapping[str, str] = field(default_factory=dict)  # of a lesion, with units: {"Volume": "0.52 ml"}

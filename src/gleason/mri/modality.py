@@ -1,6 +1,7 @@
 """MRI as a modality: each lesion of a case is transferred to each sequence and measured there."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, Literal
 
@@ -21,7 +22,7 @@ from gleason.mri.geometry.volume import Volume
 from gleason.mri.io.region import Region
 from gleason.mri.lesions import Lesions, slices_of, transferred
 from gleason.mri.perturbation import perturbation_rms
-from gleason.mri.picture import outlined_slice
+from gleason.mri.picture import SCALE_BAR_MM, adc_of, outlined_slice, size_of
 from gleason.mri.sequence import SequenceGroup, group_name, groups_for
 
 FEW_VOXELS = 10
@@ -108,11 +109,18 @@ class MriModality(Modality):
         region, _ = lesions.chosen(part.get("roi"))[0]
         slices = dict(slices_of(transferred(lesions.drawn(region, lesions.first), lesions.image(lesions.first))))
         one_slice = {str(number): outline for number, outline in slices.items()}.get(part.get("slice", ""))
-        pictures = []
-        for group in {(group.sequence, group.series): group for group in lesions.groups}.values():
-            image = lesions.image(group)
-            rgb = outlined_slice(image, transferred(one_slice or lesions.drawn(region, group), image))
-            pictures.append(Picture(rgb, f"{(group.sequence or 'MRI').upper()}, with the lesion's outline"))
+        measured = {(group.sequence, group.series): group for group in lesions.groups}.values()
+        # A lone image is the one that was measured, whatever its column is called.
+        unused = sorted(set(case.images) - {group.sequence for group in measured}) if len(case.images) > 1 else []
+        pictures: list[Picture] = []
+        for group in [*measured, *(SequenceGroup(sequence=name) for name in unused)]:
+            with suppress(InputError):  # a sequence that the recipe does not use may lie elsewhere
+                image, drawn = lesions.image(group), lesions.drawn(region, group)
+                outline = transferred(one_slice or drawn, image)
+                measures = ({} if pictures else size_of(drawn)) | (adc_of(image, outline) if group.is_adc else {})
+                name = (group.sequence or "MRI").upper()
+                caption = f"{name}, with the lesion's outline; the bar is {SCALE_BAR_MM} mm"
+                pictures.append(Picture(outlined_slice(image, outline), caption, measures))
         return pictures
 
     def _lesions(self, case: Case) -> Lesions:

@@ -1,13 +1,14 @@
-"""A lesion's outline on its slice."""
+"""A lesion for a report: its outline on its slice, its size and its ADC."""
 
 import numpy as np
 
 from gleason.mri.geometry.alignment import Outline
 from gleason.mri.geometry.volume import Volume
-from gleason.mri.normalisation import cut_out, surroundings
+from gleason.mri.normalisation import cut_out, in_adc_units, surroundings
 
-SIDE_PX = 360
+SIDE_PX = 720
 MARGIN_MM = 30.0
+SCALE_BAR_MM = 10
 OUTLINE_RGB = (255, 196, 0)
 
 
@@ -35,4 +36,24 @@ def outlined_slice(image: Volume, outline: Outline) -> np.ndarray:
     rgb = np.array(shown.convert("RGB"))
     inner = binary_dilation(~inside, border_value=1) & inside
     rgb[inner | (binary_dilation(inside) & ~inside)] = OUTLINE_RGB
+    rgb[-14:-10, 10 : 10 + round(SCALE_BAR_MM * width / extent_mm[0])] = 255
     return rgb
+
+
+def size_of(drawn: Outline) -> dict[str, str]:
+    """Of the lesion as it was drawn."""
+    voxels, spacing = np.count_nonzero(drawn.inside), drawn.grid.spacing
+    if drawn.grid.planar:
+        return {"Area": f"{voxels * spacing[0] * spacing[1]:,.0f} mm²"}
+    volume_ml = voxels * np.prod(spacing) / 1000
+    return {"Volume": f"{volume_ml:,.2f} ml" if volume_ml >= 0.1 else f"{volume_ml:.2g} ml"}
+
+
+def adc_of(image: Volume, outline: Outline) -> dict[str, str]:
+    """Zeros are failed fits, and are left out."""
+    near, outline = cut_out(image, outline, surroundings(outline))
+    values = in_adc_units(near).array[outline.box][outline.inside]
+    if not len(values := values[values > 0]):
+        return {}
+    median, low = np.percentile(values, (50, 10))
+    return {"Median ADC": f"{median:,.0f} µm²/s", "10th percentile": f"{low:,.0f} µm²/s"}

@@ -6,21 +6,34 @@ from typing import Any
 
 import pandas as pd
 
-from gleason.core.case import Picture
 from gleason.core.grades import LABELS
 
 MAX_LISTED = 500
 
+
+@dataclass(frozen=True)
+class PagePicture:
+    """A `Picture`, compressed for a page."""
+
+    uri: str
+    caption: str
+    measures: Mapping[str, str]
+
+
 # The pictures of some rows of a table of predictions, a list for each row.
-Draw = Callable[[pd.DataFrame], list[list[Picture]]]
+Draw = Callable[[pd.DataFrame], list[list[PagePicture]]]
 
 
 @dataclass(frozen=True)
 class Card:
     row: Mapping[str, Any]
     probabilities: Mapping[str, float]
-    pictures: list[Picture]
+    pictures: list[PagePicture]
     reasons: Mapping[str, float] = field(default_factory=dict)  # each feature group's share in the answer, signed
+
+    @property
+    def measures(self) -> dict[str, str]:
+        return {name: text for picture in self.pictures for name, text in picture.measures.items()}
 
 
 def class_probabilities(row: Mapping[Any, Any]) -> dict[str, float]:

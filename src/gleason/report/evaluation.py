@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from gleason.cohort.patients import resampling_units
+from gleason.core.grades import BENIGN, INSIGNIFICANT
 from gleason.evaluation.metrics import probabilities_of
 from gleason.evaluation.results import Evaluation
 from gleason.report import figures
 from gleason.report.cases import Draw, cards, ungraded
 from gleason.report.page import write_page
 
-WORST_ERRORS = 12
+SHOWN_ERRORS = 12
 VIOLINS = 6
 
 
@@ -36,7 +37,7 @@ def write_evaluation_report(
         "reliability": figures.reliability_curve(graded, classes),
         "violins": figures.violins(features, leading, classes) if leading else None,
         "simplices": calibration_simplices(evaluation),
-        "errors": cards(_worst_errors(graded, classes), draw),
+        "errors": cards(gravest_errors(graded, classes), draw),
         "ungraded": ungraded(evaluation.predictions),
         "provenance": provenance,
         "recipes": recipes,
@@ -54,8 +55,14 @@ def calibration_simplices(evaluation: Evaluation) -> str | None:
     return figures.simplices(before, probabilities_of(graded, classes), graded["label"].to_numpy(), classes)
 
 
-def _worst_errors(graded: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
-    """The surest wrong answers, one for each patient."""
-    wrong = graded[graded["label"] != graded["predicted"]]
-    wrong = wrong.iloc[np.argsort(-probabilities_of(wrong, classes).max(axis=1), kind="stable")]
-    return wrong[~resampling_units(wrong).duplicated()].head(WORST_ERRORS)
+def gravest_errors(graded: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
+    """One wrong answer for each patient: cancer that was cleared, then undergrading, then overgrading.
+
+    Within each kind, the furthest from its label comes first, and among those the surest.
+    """
+    wrong = graded[(graded["label"] != graded["predicted"]) & graded["predicted"].isin(classes)]
+    label, answer = (wrong[column].map(classes.index).to_numpy(int) for column in ("label", "predicted"))
+    cleared = wrong["predicted"].isin((BENIGN, INSIGNIFICANT)).to_numpy() & (answer < label)
+    sureness = probabilities_of(wrong, classes).max(axis=1)
+    wrong = wrong.iloc[np.lexsort((-sureness, -abs(label - answer), answer > label, ~cleared))]
+    return wrong[~resampling_units(wrong).duplicated()].head(SHOWN_ERRORS)

@@ -11,10 +11,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from gleason.evaluation.metrics import BINS, confidence_bins, probabilities_of
+from gleason.report.colours import colour_of
 from gleason.report.page import data_uri
 
-# Okabe and Ito's colours, which colour-blind readers tell apart.
-COLOURS = ("#0072B2", "#009E73", "#E69F00", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#999999")
+INK = "#33475b"  # for what is no class
 MAX_POINTS = 400
 STYLE = {
     "axes.spines.right": False,
@@ -44,20 +44,16 @@ def drawing(width_in: float, height_in: float) -> Iterator[Drawing]:
     result.uri = data_uri("image/svg+xml", encoded.getvalue())
 
 
-def colour(position: int) -> str:
-    return COLOURS[position % len(COLOURS)]
-
-
 def roc_curves(graded: pd.DataFrame, areas: Mapping[str, float | None]) -> str:
     with drawing(4.6, 4.2) as result:
         axes = result.figure.subplots()
         axes.plot([0, 1], [0, 1], ":", color="grey", label="chance")
-        for position, (name, area) in enumerate(areas.items()):
+        for name, area in areas.items():
             if area is not None:
                 positive = (graded["label"] == name).groupby(-probabilities_of(graded, [name])[:, 0])
                 hits, alarms = positive.sum().cumsum(), (positive.size() - positive.sum()).cumsum()
                 curve = np.r_[0, alarms / alarms.iloc[-1]], np.r_[0, hits / hits.iloc[-1]]
-                axes.plot(*curve, color=colour(position), label=f"{name} ({area:.2f})")
+                axes.plot(*curve, color=colour_of(name), label=f"{name} ({area:.2f})")
         axes.set(xlabel="False-positive rate", ylabel="Sensitivity", aspect="equal")
         axes.legend(loc="lower right")
     return result.uri
@@ -78,8 +74,8 @@ def reliability_curve(graded: pd.DataFrame, classes: Sequence[str]) -> str:
         axes = result.figure.subplots()
         axes.bar((shares.index + 0.5) / BINS, shares, 0.9 / BINS, color="#dde3ea", label="share of cases")
         axes.plot([0, 1], [0, 1], ":", color="grey", label="perfect")
-        axes.plot(means["stated"], means["happened"], color=COLOURS[0], linewidth=1)
-        axes.scatter(means["stated"], means["happened"], 10 + 200 * shares, COLOURS[0], label="model")
+        axes.plot(means["stated"], means["happened"], color=INK, linewidth=1)
+        axes.scatter(means["stated"], means["happened"], 10 + 200 * shares, INK, label="model")
         axes.set(xlabel=words[0], ylabel=words[1], aspect="equal", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
         axes.legend(loc="upper left")
     return result.uri
@@ -95,7 +91,7 @@ def violins(table: pd.DataFrame, features: Sequence[str], classes: Sequence[str]
                 values = table[feature][table["label"] == name].dropna().to_numpy(float)
                 if len(np.unique(values)) > 1:
                     axes.violinplot(values, [position], widths=0.8, showextrema=False)
-                    axes.collections[-1].set(facecolor=colour(position), alpha=0.55)
+                    axes.collections[-1].set(facecolor=colour_of(name), alpha=0.55)
                 if len(values):
                     low, median, high = np.percentile(values, [25, 50, 75])
                     axes.vlines(position, low, high, color="black", linewidth=3)
@@ -116,11 +112,11 @@ def simplices(before: np.ndarray, after: np.ndarray, labels: np.ndarray, classes
             axes.fill(*corners.T, fill=False, color="grey")
             for position, name in enumerate(classes):
                 own = labels == name
-                axes.scatter(*points[own].T, 18, colour(position), marker="os^"[position], label=f"truly {name}")
+                axes.scatter(*points[own].T, 18, colour_of(name), marker="os^"[position], label=f"truly {name}")
                 axes.text(*corners[position] + [0, 0.04 if position == 1 else -0.05], name, ha="center", va="center")
                 if axes is right:
                     for tail, head in zip(start[own], end[own], strict=True):
-                        axes.plot(*np.c_[tail, head], color=colour(position), alpha=0.25, linewidth=0.7)
+                        axes.plot(*np.c_[tail, head], color=colour_of(name), alpha=0.25, linewidth=0.7)
             axes.set(title=title, aspect="equal", ylim=(-0.1, 0.96))
             axes.set_axis_off()
         left.legend(loc="upper left")

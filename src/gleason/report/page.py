@@ -14,6 +14,8 @@ from markupsafe import Markup, escape
 from PIL import Image
 
 from gleason.core.errors import plural
+from gleason.core.grades import LABELS
+from gleason.report.colours import colour_of
 from gleason.run.outputs import write_text
 
 
@@ -46,7 +48,8 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"picture_uri": picture_uri, "plural": plural, "percent": _percent, "prose": _prose}
+    environment.filters |= {"plural": plural, "percent": _percent, "prose": _prose, "colour": colour_of}
+    environment.tests["grade"] = LABELS.__contains__
     return environment
 
 

@@ -7,17 +7,19 @@ import pandas as pd
 import yaml
 
 from gleason.cohort.cohort import Cohort
-from gleason.core.case import Case, Picture
+from gleason.core.case import Case
 from gleason.core.errors import InputError, NotGradable
 from gleason.features.extractor import Extractor
 from gleason.features.modality import Modality
 from gleason.features.source import Source
+from gleason.report.cases import PagePicture
+from gleason.report.page import picture_uri
 from gleason.run.executor import run_each
 
 
 def draw_rows(
     sources: Sequence[Source], extractor: Extractor, cohort: Cohort, rows: pd.DataFrame
-) -> list[list[Picture]]:
+) -> list[list[PagePicture]]:
     """The pictures of these rows of a cohort; none for a fused patient, a plain table, or an image that has gone."""
     if len(sources) > 1 or not sources[0].from_images or not cohort.image_columns:
         return [[] for _ in range(len(rows))]
@@ -26,9 +28,9 @@ def draw_rows(
     return list(run_each(draw, items, extractor.options, "Pictures", lambda _: []))
 
 
-def _draw(modality: Modality, item: tuple[Case, dict[str, str]]) -> list[Picture]:
+def _draw(modality: Modality, item: tuple[Case, dict[str, str]]) -> list[PagePicture]:
     try:
-        return modality.draw(*item)
+        return [PagePicture(picture_uri(each.rgb), each.caption, each.measures) for each in modality.draw(*item)]
     except (InputError, NotGradable, OSError):
         return []
 

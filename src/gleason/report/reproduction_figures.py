@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from gleason.report.figures import COLOURS, colour, drawing
+from gleason.report.colours import colour_of
+from gleason.report.figures import INK, drawing
 
 _MARKS = {
     "published": ("Published, on the paper's images", "D", "#999999"),
-    "paper": ("The paper's protocol", "o", COLOURS[2]),
-    "patient": ("By patient", "s", COLOURS[0]),
+    "paper": ("The paper's protocol", "o", "#8c6bb1"),
+    "patient": ("By patient", "s", INK),
 }
 
 
@@ -40,8 +41,8 @@ def colour_histograms(table: pd.DataFrame, classes: Sequence[str]) -> str:
         for axes, channel in zip(panels, ("red", "green", "blue"), strict=True):
             means = table.filter(regex=f"^colour__{channel}_").groupby(table["label"]).mean()
             centres = (np.arange(means.shape[1]) + 0.5) * 255 / means.shape[1]
-            for position, name in enumerate(classes):
-                axes.plot(centres, 100 * means.loc[name], color=colour(position), label=name)
+            for name in classes:
+                axes.plot(centres, 100 * means.loc[name], color=colour_of(name), label=name)
             axes.set(xlabel=f"{channel.capitalize()} value", xlim=(0, 255))
         panels[0].set(ylabel="Pixels, %", ylim=(0, None))
         panels[0].legend(loc="upper left")

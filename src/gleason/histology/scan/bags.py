@@ -23,7 +23,7 @@ from gleason.slides.bag import Bag, Scan
 from gleason.slides.grid import TileGrid
 
 MAX_SHOWN_TILE_PX = 2048
-THUMBNAIL_PX = 384
+THUMBNAIL_PX = 1600
 
 
 def bags_of(
@@ -77,5 +77,5 @@ def _shown(case: Case, scan: SlideScan) -> Scan:
 def slide_thumbnail(path: Path) -> np.ndarray:
     slide = open_slide(path)
     sides = slide.header.width, slide.header.height
-    step = max(sides) / THUMBNAIL_PX
+    step = max(max(sides) / THUMBNAIL_PX, 1)
     return slide.read(0, 0, step, *(max(round(side / step), 1) for side in sides))[0]
