@@ -116,7 +116,7 @@ def test_an_earlier_comparison_does_not_outlive_its_report(tmp_path):
     assert (tmp_path / "out" / "comparison.csv").exists()
     (tmp_path / "out" / "predictions-2-mine.csv").touch()
     evaluate(out="out")
-    left = {path.name for path in (tmp_path / "out").iterdir()}
+    left = {path.name for path in (tmp_path / "out").glob("[!.]*")}
     assert left == {"report.html", "metrics.json", "predictions.csv", "predictions-2-mine.csv"}
 
 

@@ -51,6 +51,15 @@ def test_a_first_case_without_numbers_is_a_case(tmp_path, case):
     assert len(read_cohort(tmp_path / "m.csv")) == 3
 
 
+def test_gleason_5_is_a_pattern_among_patterns_and_no_pattern_among_sums():
+    def labels(*cells):
+        return read_cohort(pd.DataFrame({"patient": range(len(cells)), "label": cells}))["label"].tolist()
+
+    assert labels("Gleason 3", "Gleason 5") == ["G3", "G5"]
+    with pytest.raises(InputError, match=r"row 1.*'Gleason 5'.*a sum under 6"):
+        labels("Gleason 5", "Gleason 6", "Gleason 8")
+
+
 def save_ods(path, last_row=""):
     def row(*cells):
         values = "".join(

@@ -11,8 +11,8 @@ from gleason.cohort.reading import (
     pattern_for_test,
     read_with_problems,
 )
-from gleason.core.arguments import require_choice
 from gleason.core.errors import InputError
+from gleason.core.public import public
 from gleason.features.checking import Findings, check_cohort
 from gleason.features.extraction import CRASH
 from gleason.features.extractor import Extractor
@@ -24,6 +24,7 @@ from gleason.run.outputs import write_table
 from gleason.run.ownership import Outputs
 
 
+@public
 def check(
     cohort: Source,
     *,
@@ -72,12 +73,11 @@ def check(
     --------
     >>> print(gleason.check("manifest.csv"))
     """
-    require_choice("treat_as", treat_as, ("tile", "slide"))
     if out is not None:
         outputs = Outputs.files(out, inputs=[cohort, test, recipe, params])
     options = RunOptions(jobs, scheduler, cache=False, quiet=quiet)
-    if isinstance(cohort, str | Path) and mask is None and is_exam(Path(cohort).expanduser()):
-        findings = _check_exam(Path(cohort).expanduser(), options)
+    if isinstance(cohort, str | Path) and mask is None and is_exam(Path(cohort)):
+        findings = _check_exam(Path(cohort), options)
     else:
         read = partial(read_with_problems, label=label, mask=mask, mpp=mpp, patient_pattern=patient_pattern)
         rows, problems = read(cohort_or_images(cohort, mask))

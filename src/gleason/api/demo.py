@@ -5,6 +5,7 @@ from pathlib import Path
 from gleason.api.evaluate import evaluate
 from gleason.cohort.reading import MANIFEST_NAME
 from gleason.core.errors import InputError
+from gleason.core.public import public
 from gleason.evaluation.results import Evaluation
 from gleason.histology import phantoms as histology_phantoms
 from gleason.mri import phantoms as mri_phantoms
@@ -17,6 +18,7 @@ MARKER = "SYNTHETIC.txt"
 SYNTHETIC = "These images are synthetic phantoms: the figures show how the tool works, and say nothing about patients."
 
 
+@public
 def demo(
     out: str | Path = "gleason-demo",
     *,

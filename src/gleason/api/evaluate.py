@@ -8,6 +8,7 @@ from typing import Any
 from gleason.cohort.patients import Split
 from gleason.core.arguments import Names, listed, require_seed
 from gleason.core.grades import Task
+from gleason.core.public import public
 from gleason.core.scoring import Guideline, ScoringRules, Specimen
 from gleason.evaluation.cross_validation import Trial, cross_validate
 from gleason.evaluation.results import Evaluation, compared, summarise
@@ -24,6 +25,7 @@ from gleason.run.ownership import Outputs
 from gleason.run.provenance import provenance
 
 
+@public
 def evaluate(
     cohort: Cohorts,
     *,

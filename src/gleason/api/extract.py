@@ -7,9 +7,9 @@ import pandas as pd
 from gleason.cohort.checks import require_sound
 from gleason.cohort.reading import Source, cohort_or_images, load_cohort
 from gleason.cohort.sidecar import sidecar_path
-from gleason.core.arguments import require_choice
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
+from gleason.core.public import public
 from gleason.features.extractor import Extractor
 from gleason.features.modalities import ParamsSource, RecipeSource, kind_of_input, recipe_for
 from gleason.features.modality import CustomGroups, TreatAs
@@ -19,6 +19,7 @@ from gleason.run.options import RunOptions
 from gleason.run.ownership import Outputs
 
 
+@public
 def extract(
     cohort: Source,
     *,
@@ -70,7 +71,6 @@ def extract(
     --------
     >>> features = gleason.extract("manifest.csv", out="features.csv")
     """
-    require_choice("treat_as", treat_as, ("tile", "slide"))
     if out is not None:
         if Path(out).suffix.lower() not in (".csv", ".txt"):
             raise InputError(f"cannot write {out}: the table is CSV, so give it a name that ends in .csv.")

@@ -11,6 +11,7 @@ import pandas as pd
 from gleason.cohort.headers import image_columns, squeezed
 from gleason.cohort.importers import LAYOUTS
 from gleason.core.errors import InputError, plural, suggest
+from gleason.core.public import public
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
 from gleason.run.outputs import write_table
@@ -29,6 +30,7 @@ class Imported:
         return "\n".join([*self.notes, *(f"{path}: {plural(rows, 'row')}" for path, rows in self.manifests.items())])
 
 
+@public
 def import_dataset(
     layout: str,
     folder: str | Path,
@@ -58,7 +60,7 @@ def import_dataset(
     --------
     >>> print(gleason.import_dataset("panda", "downloads/panda"))
     """
-    name, folder, out = squeezed(layout), Path(folder).expanduser(), Path(out).expanduser()
+    name, folder, out = squeezed(layout), Path(folder), Path(out)
     if name not in LAYOUTS:
         raise InputError(f"unknown layout '{layout}'. {suggest(layout, LAYOUTS)}")
     if not folder.is_dir():

@@ -8,7 +8,8 @@ import pandas as pd
 
 from gleason.cohort.reading import Source as CohortSource
 from gleason.cohort.reading import cohort_of_inputs
-from gleason.core.arguments import listed, require_choice
+from gleason.core.arguments import listed
+from gleason.core.public import public
 from gleason.core.scoring import Guideline, ScoringRules, Specimen
 from gleason.evaluation.verdict import (
     grading_cautions,
@@ -53,15 +54,18 @@ class Model:
         """The scale to which images are resampled, in micrometres per pixel."""
         return self.recipe.input.get("mpp")
 
+    @public
     def cautions(self, predictions: pd.DataFrame) -> list[str]:
         """Why these grades, as `grade` returned them, should not be relied on. The report says the same."""
         return grading_cautions(self.grader.training, predictions[predictions["status"] == "ok"])
 
+    @public
     def save(self, path: str | Path) -> None:
         """Write the model file to `path`."""
         with Outputs.files(path) as folder:
             save_grader(self.grader, folder / Path(path).name)
 
+    @public
     def grade(
         self,
         *inputs: CohortSource | Sequence[CohortSource],
@@ -109,7 +113,6 @@ class Model:
         >>> gleason.load("model.gleason").grade("biopsy.svs", out="grades")["predicted"]
         """
         given = [each for one in inputs for each in listed(one)]
-        require_choice("treat_as", treat_as, ("tile", "slide"))
         rules = ScoringRules.parse({"specimen": specimen, "guideline": guideline}, "grade")
         if out is not None:
             outputs = Outputs.folder(out, [REPORT, PREDICTIONS], given)
@@ -130,10 +133,11 @@ class Model:
             of_one_slide = provenance("grade", [model], asked)
             predictions = write_grades(outputs, parts, grader, cohorts[0], extractor, rules, record, of_one_slide)
         if len(given) == len(grader.sources) == 1 and isinstance(given[0], pd.DataFrame):
-            return predictions.to_frame().set_axis(given[0].index[predictions.rows.index])
+            return predictions.to_frame().set_axis(given[0].index[-len(cohorts[0].rows) :][predictions.rows.index])
         return predictions.to_frame().reset_index(drop=True)
 
 
+@public
 def load(path: str | Path, *, own_groups: CustomGroups | None = None) -> Model:
     """Open a model file.
 
@@ -152,4 +156,4 @@ def load(path: str | Path, *, own_groups: CustomGroups | None = None) -> Model:
     --------
     >>> gleason.load("model.gleason").classes
     """
-    return Model(load_grader(Path(path).expanduser()), own_groups, path=Path(path))
+    return Model(load_grader(Path(path)), own_groups, path=Path(path))

@@ -5,8 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from gleason.cohort.reading import Source, load_cohort
+from gleason.core.public import public
 
 
+@public
 def read_cohort(
     source: Source,
     *,

@@ -13,9 +13,10 @@ from gleason.cohort.patients import require_splittable
 from gleason.cohort.reading import Source as CohortSource
 from gleason.cohort.reading import load_cohort
 from gleason.cohort.targets import require_two_classes
-from gleason.core.arguments import Names, require_choice, require_seed
+from gleason.core.arguments import Names, require_seed
 from gleason.core.errors import InputError, suggest
 from gleason.core.features import feature_columns
+from gleason.core.public import public
 from gleason.features.extractor import Extractor
 from gleason.features.modalities import ParamsSource, RecipeSource, require_kind
 from gleason.features.recipe import Recipe, built_in_recipes, read_recipe
@@ -38,6 +39,7 @@ PAPER_IMAGES = PAPER_C_VALUES = 100
 SPLITS, CASES = "splits.csv", "cases.csv"
 
 
+@public
 def reproduce(
     recipe: RecipeSource,
     cohort: CohortSource,
@@ -94,7 +96,6 @@ def reproduce(
     >>> gleason.reproduce("shearlet-mkl", "manifest.csv", repeats=5).tables["table1"]
     """
     require_seed(seed)
-    require_choice("split", split, ("patient", "image"))
     chosen = _read_paper_recipe(recipe)
     paper = import_module(f"gleason.papers.{PAPERS[chosen.modality].replace('-', '_')}")
     sizes = {"repeats": repeats, "images": images, "c_values": c_values}

@@ -10,6 +10,7 @@ from gleason.core.arguments import Names, listed, require_seed
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
 from gleason.core.grades import Task
+from gleason.core.public import public
 from gleason.evaluation.metrics import ranks_above_chance
 from gleason.evaluation.verdict import AT_CHANCE
 from gleason.features.extractor import Extractor
@@ -28,6 +29,7 @@ TABLES_ONLY = (
 )
 
 
+@public
 def train(
     cohort: Cohorts,
     *,

@@ -24,6 +24,7 @@ from gleason.cohort.sidecar import with_sidecar
 from gleason.cohort.tables import Table, read_table, table_of_frame
 from gleason.core.errors import InputError
 from gleason.core.file_kinds import SUFFIXES, Kind, kind_of
+from gleason.core.public import at_home
 from gleason.core.reasons import Reason
 
 Source: TypeAlias = str | Path | pd.DataFrame
@@ -117,7 +118,7 @@ def _load(source: Source | Cohort, label: str | None) -> tuple[Table, Cohort]:
 def _as_path(source: object) -> Path:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"give a path or a pandas DataFrame, not {type(source).__name__}. Images are read from files.")
-    return Path(source).expanduser()
+    return at_home(source)
 
 
 def manifest_in(folder: Path) -> Path | None:

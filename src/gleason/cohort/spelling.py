@@ -7,11 +7,12 @@ from pathlib import Path, PurePosixPath
 from typing import get_args
 
 from gleason.cohort.headers import find_roles, image_columns, squeezed
-from gleason.cohort.labels import parse_label
+from gleason.cohort.labels import holds_sums, parse_label
 from gleason.cohort.tables import Table, parse_number
 from gleason.core.case import Status
 from gleason.core.errors import InputError, suggest
 from gleason.core.features import feature_columns
+from gleason.core.public import at_home
 
 MPP_RANGE = (0.01, 100.0)
 OUTPUT_COLUMNS = ("status", "message", "predicted", "repeat", "fold")
@@ -89,9 +90,10 @@ def _is_pyradiomics_batch(texts: Texts) -> bool:
 
 def spell_labels(texts: Texts, header: str) -> Faults:
     spelt, faults = {}, {}
-    for text in set(texts.get("label", ())):
+    among_sums = holds_sums(distinct := set(texts.get("label", ())))
+    for text in distinct:
         try:
-            spelt[text] = parse_label(text, header)
+            spelt[text] = parse_label(text, header, among_sums)
         except InputError as error:
             faults[text] = str(error)
     if "label" in texts:
@@ -136,7 +138,7 @@ def fill_masks(texts: Texts, mask: str | Path, count: int) -> None:
     """`mask` is the name of a column, or a file that serves the rows without a mask."""
     if str(mask) in texts:
         texts["mask"] = [cell.strip() for cell in texts[str(mask)]]
-    elif (path := Path(mask).expanduser()).exists():
+    elif (path := at_home(mask)).exists():
         texts["mask"] = [cell or str(path.absolute()) for cell in texts.get("mask", [""] * count)]
     else:
         raise InputError(f"the mask {mask} does not exist.")

@@ -68,8 +68,8 @@ def parse_number(text: str) -> float:
 
 def table_of_frame(frame: pd.DataFrame) -> Table:
     names = _column_names([str(name) for name in frame.columns], "the table")
-    head = [list(map(cell_text, row)) for row in frame.head(HEAD_ROWS).to_numpy(object)]
-    first = int(is_row_of_units(names, head))
+    head = frame.head(0 if frame.head(1).select_dtypes("number").notna().any(axis=None) else HEAD_ROWS)
+    first = int(is_row_of_units(names, [list(map(cell_text, row)) for row in head.to_numpy(object)]))
     frame = frame.set_axis(names, axis=1).iloc[first:]
     features = [name for name in _candidates(names) if pd.api.types.is_numeric_dtype(frame[name])]
     chosen = set(features)

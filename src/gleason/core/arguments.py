@@ -8,7 +8,7 @@ import pandas as pd
 
 from gleason.core.errors import InputError, suggest
 
-Names = str | Sequence[str] | None
+Names = str | Sequence[str | int] | None
 
 
 def listed(given: Any) -> list[Any]:

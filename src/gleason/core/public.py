@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, wraps
 from inspect import Parameter, signature
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from types import UnionType
 from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -18,7 +18,6 @@ WORDS = {
     str: "text", Path: "a path", int: "a whole number", float: "a number", bool: "True or False", type(None): "None",
     Mapping: "a dict", Callable: "a function",
 }  # fmt: skip
-NUMBERS = {int: Integral, float: Real}
 
 
 class _Misfit(Exception):
@@ -43,6 +42,11 @@ def public(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     return checked
 
 
+def at_home(path: str | os.PathLike) -> Path:
+    """With `~` expanded. Unlike `Path.expanduser`, this takes a name such as `~old.csv` as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def _argument(value: Any, hint: Any, where: str) -> Any:
     try:
         return _fitted(value, hint)
@@ -63,28 +67,31 @@ def _fitted(value: Any, hint: Any) -> Any:
     if Path in options and isinstance(value, str | os.PathLike):
         if "\0" in (path := os.fsdecode(value)):
             raise _Misfit
-        return os.path.expanduser(path) if isinstance(value, str) else Path(os.path.expanduser(path))  # noqa: PTH111
+        return os.path.expanduser(path) if isinstance(value, str) else at_home(path)  # noqa: PTH111
+    if value is None and type(None) in options:
+        return None
     plain = value.item() if getattr(value, "shape", None) == () else value  # NumPy's scalars
     for option in options:
         kind = get_origin(option) or option
         if option is Any or (kind is Literal and isinstance(value, str | int) and value in get_args(option)):
             return value
-        if kind in NUMBERS:
-            if isinstance(plain, NUMBERS[kind]) and not isinstance(plain, bool):
-                return plain
-        elif kind is bool and isinstance(plain, int) and plain in (0, 1):
+        if kind in (int, float):
+            if isinstance(plain, Real) and not isinstance(plain, bool) and (kind is float or plain % 1 == 0):
+                return kind(plain)
+        elif kind is bool and isinstance(plain, int | None) and plain in (0, 1, None):
             return bool(plain)
         elif kind is not Literal and not _is_list(option) and isinstance(value, kind):
-            return {k: _fitted(v, get_args(option)[1]) for k, v in value.items()} if _is_dict(option) else value
+            return _fitted_items(value, *get_args(option)) if kind in (Mapping, dict) and get_args(option) else value
     listable = isinstance(value, Iterator) or (isinstance(value, Iterable) and getattr(value, "ndim", 1) == 1)
     if listable and not isinstance(value, str | bytes | Mapping):
         for option in filter(_is_list, options):
-            return [_fitted(each, get_args(option)[0]) for each in value]
+            ordered = sorted(value, key=str) if isinstance(value, set | frozenset) else value
+            return [_fitted(each, get_args(option)[0]) for each in ordered]
     raise _Misfit
 
 
-def _is_dict(hint: Any) -> bool:
-    return get_origin(hint) in (Mapping, dict)
+def _fitted_items(given: Mapping, key_hint: Any, value_hint: Any) -> dict:
+    return {_fitted(key, key_hint): _fitted(value, value_hint) for key, value in given.items()}
 
 
 def _is_list(hint: Any) -> bool:

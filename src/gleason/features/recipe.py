@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from gleason.core.errors import InputError, suggest
+from gleason.core.public import public
 from gleason.core.settings import Settings, build
 from gleason.core.yaml_files import read_yaml
 from gleason.learn.base import Learner, Selector
@@ -64,6 +65,7 @@ def built_in_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(str(files("gleason") / "recipes")).glob("*.yaml"))}
 
 
+@public
 def read_recipe(source: str | Path | Recipe) -> Recipe:
     """A recipe, validated.
 
@@ -82,8 +84,6 @@ def read_recipe(source: str | Path | Recipe) -> Recipe:
     """
     if isinstance(source, Recipe):
         return source
-    if not isinstance(source, str | Path):
-        raise InputError(f"a recipe is a name, a file or a `gleason.Recipe`, not {type(source).__name__}.")
     path = built_in_recipes().get(str(source), Path(source))
     if not path.is_file():
         raise InputError(f"'{source}' is no recipe's name and no file. {suggest(str(source), built_in_recipes())}")

@@ -2,10 +2,12 @@
 
 import os
 import warnings
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from gleason.core.errors import InputError
+from gleason.core.public import at_home
 from gleason.mri.features.engine import features_within
 from gleason.mri.features.maps import Maps
 from gleason.mri.features.params import Params, ParamsLike, read_map_params, read_params
@@ -103,7 +105,9 @@ def lazy_maps(
 def _lesion(
     image: Source, mask: Source, params: Params, label: float | str | None, series: str = ""
 ) -> tuple[Volume, Outline, Params]:
-    image, mask = (Path(each).expanduser() if isinstance(each, str | os.PathLike) else each for each in (image, mask))
+    if not isinstance(label, Real | str | None):
+        raise InputError(f"label is of type {type(label).__name__}. Give one region's number or name.")
+    image, mask = (at_home(each) if isinstance(each, str | os.PathLike) else each for each in (image, mask))
     volume = _volume(image, "the image", series)
     params = params.in_plane if volume.planar else params
     return volume, _outline(mask, volume, params.setting, label), params

@@ -19,6 +19,7 @@ from platformdirs import user_cache_path
 
 from gleason.core.digests import content_digest, make_key
 from gleason.core.errors import InputError
+from gleason.core.public import at_home
 from gleason.run.options import RunOptions
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{64}\.gleason-cache(\.[0-9a-f]{8})?")
@@ -145,7 +146,7 @@ def cache_at(folder: str | Path | None = None) -> Cache:
     given = os.environ.get("GLEASON_CACHE_GB") or str(DEFAULT_LIMIT_GB)
     with suppress(ValueError):
         if float(given) > 0:
-            return Cache(Path(folder).expanduser().absolute(), float(given) * 1e9)
+            return Cache(at_home(folder).absolute(), float(given) * 1e9)
     raise InputError(f"GLEASON_CACHE_GB is '{given}', but must be a number of gigabytes above 0, such as 50.")
 
 

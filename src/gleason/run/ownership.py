@@ -21,6 +21,7 @@ from typing import Any, Self
 from pydantic import TypeAdapter
 
 from gleason.core.errors import InputError
+from gleason.core.public import at_home
 from gleason.run import unrecorded
 from gleason.run.progress import warn
 
@@ -46,7 +47,7 @@ class Outputs:
     @classmethod
     def folder(cls, out: str | os.PathLike, names: Iterable[str], inputs: Iterable[Any] = ()) -> Self:
         """A run that fills the folder `out`. Whatever an earlier run left there, and this one does not write, goes."""
-        place = Path(out).expanduser()
+        place = at_home(out)
         return cls(place, RECORD, names, inputs, lambda: unrecorded.in_folder(place))
 
     @classmethod
@@ -55,7 +56,7 @@ class Outputs:
 
         Unless `early`, what is in the way is judged only at the end, when a file that is the same is no obstacle.
         """
-        path = Path(out).expanduser()
+        path = at_home(out)
         if os.path.isdir(path):  # noqa: PTH112
             raise InputError(f"cannot write {path}: it is a folder. Give --out a file's name.")
         short = path.name if len(os.fsencode(path.name)) < 200 else hashlib.sha256(os.fsencode(path.name)).hexdigest()
@@ -64,7 +65,7 @@ class Outputs:
 
     def protect(self, inputs: Iterable[Any]) -> None:
         """Never replace or remove these paths, even if an earlier run wrote them. Other values are passed over."""
-        paths = [Path(each).expanduser() for each in inputs if isinstance(each, str | os.PathLike)]
+        paths = [at_home(each) for each in inputs if isinstance(each, str | os.PathLike)]
         paths += [manifest for path in paths if os.path.isdir(path) for manifest in path.glob("[Mm]anifest.*")]  # noqa: PTH112
         self._inputs |= {path.resolve() for path in paths if os.path.isfile(path)}  # noqa: PTH113
 

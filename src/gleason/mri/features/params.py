@@ -11,6 +11,7 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from gleason.core.errors import InputError, suggest
+from gleason.core.public import at_home
 from gleason.core.settings import Settings
 from gleason.mri.features.families import DEFAULT_FAMILIES, FAMILIES, SHAPE_FAMILIES, family
 from gleason.mri.features.filters.image_types import FILTERS, image_names
@@ -146,7 +147,7 @@ def _content(given: ParamsLike) -> tuple[Any, str]:
         return given, "params"
     from gleason.core.yaml_files import read_yaml
 
-    return read_yaml(Path(given)), Path(given).name
+    return read_yaml(at_home(given)), Path(given).name
 
 
 def _parsed(given: Any, where: str) -> Params:
