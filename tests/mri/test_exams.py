@@ -73,6 +73,13 @@ def test_no_other_series_stands_in_for_a_missing_one(exam):
     assert "no series that may be `image_adc`" in found_in(*exam)[1]
 
 
+def test_a_t2_without_a_description_is_told_by_its_timing(tmp_path):
+    for number, (echo_ms, repetition_ms) in enumerate([(10, 600), (104, 5660)], start=1):
+        tags = {"ScanningSequence": "SE", "EchoTime": echo_ms, "RepetitionTime": repetition_ms}
+        save_series(tmp_path, IMAGE + number, number, tags=tags)
+    assert found_in(tmp_path, save(tmp_path / "mask.nii", MASK), ["t2"])[0] == [2]
+
+
 def test_volume_files_are_found_by_their_names(tmp_path):
     for number, name in enumerate(["t2w", "cor", "t2_sag", "adc", "hbv", "t2w_seg"]):
         save(tmp_path / f"10000_1000000_{name}.mha", IMAGE + number)

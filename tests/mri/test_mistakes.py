@@ -36,11 +36,10 @@ def test_a_negative_background_is_no_lesion(tmp_path, background):
     assert table["image__original_firstorder_Mean"].item() == pytest.approx(IMAGE[MASK == 1].mean())
 
 
-def test_an_inverted_mask_is_remarked_on(tmp_path):
+def test_an_inverted_mask_fails_unless_its_label_is_named(tmp_path):
     image, mask = (save(tmp_path / f"{n}.nii", array, spacing=(2, 2, 3)) for n, array in enumerate([IMAGE, 1 - MASK]))
-    assert (
-        f"holds {(1 - MASK).sum() * 0.012:.0f} ml. Is the mask inverted" in extract(image=image, mask=mask).message[0]
-    )
+    assert "seems inverted" in extract(image=image, mask=mask).query("status == 'failed'")["message"].item()
+    assert f"holds {(1 - MASK).sum() * 0.012:.0f} ml" in extract(image=image, mask=mask, roi=1).message[0]
 
 
 def test_an_adc_series_that_is_normalised_like_t2_is_remarked_on(tmp_path):

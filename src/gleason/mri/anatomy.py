@@ -24,8 +24,20 @@ def why_no_lesion(outlines: Sequence[Outline | None], names: Sequence[str]) -> l
     return [_why(outline, name, found) if outline else "" for outline, name in zip(outlines, names, strict=True)]
 
 
+def is_background(outline: Outline) -> bool:
+    """Whether a region holds every corner of its grid and surrounds something, as in an inverted mask."""
+    inside = outline.inside
+    if inside.shape != outline.grid.array.shape or inside.all() or _volume_ml(outline) < GLAND_ML:
+        return False
+    return bool(inside[np.ix_([0, -1], [0, -1], [0, -1])].all())
+
+
+def _volume_ml(outline: Outline) -> float:
+    return float(np.count_nonzero(outline.inside) * np.prod(outline.grid.spacing) / 1000)
+
+
 def _why(outline: Outline, name: str, outlines: Sequence[Outline]) -> str:
-    if (volume_ml := np.count_nonzero(outline.inside) * np.prod(outline.grid.spacing) / 1000) >= GLAND_ML:
+    if (volume_ml := _volume_ml(outline)) >= GLAND_ML:
         return f"holds {volume_ml:,.0f} ml, as a gland does"
     if any(_encloses(outline, other) for other in outlines if other is not outline):
         return "encloses another"

@@ -10,7 +10,7 @@ import numpy as np
 from gleason.core.case import Case
 from gleason.core.errors import InputError
 from gleason.mri import normalisation
-from gleason.mri.anatomy import why_no_lesion
+from gleason.mri.anatomy import is_background, why_no_lesion
 from gleason.mri.bias_field import without_bias
 from gleason.mri.geometry.alignment import Outline, align, indices_on, outline_on, reaches_outside, refuse_unplaced
 from gleason.mri.geometry.placement import Placement, placed
@@ -117,6 +117,11 @@ class Lesions:
         lesions = [region for region in self.regions if not any(region is other for other in references)]
         if not lesions:
             raise InputError(f"{self.case.mask} holds the reference region and no lesion.")
+        if len(lesions) == 1 and lesions[0].is_raster and is_background(self.drawn(lesions[0], self.first)):
+            raise InputError(
+                f"{self.case.mask} marks all but a hole in the image, so it seems inverted. If it is not, name its "
+                f"label {lesions[0].label:g} in the column `roi`."
+            )
         return [(region, {"roi": roi_of(region, self.regions)} if len(lesions) > 1 else {}) for region in lesions]
 
     @cached_property

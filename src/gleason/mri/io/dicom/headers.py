@@ -67,6 +67,7 @@ class Header:
     series_number: str
     description: str
     frame_of_reference: str
+    is_t2_weighted: bool  # by its timing, for a series that has lost its description
     is_part: bool  # of a multi-frame image that is split over several files
     frames: tuple[Frame, ...]  # none for a file that is no greyscale image with a place in the patient
 
@@ -134,6 +135,7 @@ def _read_header(path: Path, _state: object) -> Header:
             str(dataset.get("SeriesNumber") or ""),
             without_identity(str(dataset.get("SeriesDescription") or ""), dataset),
             str(dataset.get("FrameOfReferenceUID") or ""),
+            _is_t2_weighted(dataset),
             bool(dataset.get("ConcatenationUID")),
             tuple(_frames(dataset, path)),
         )
@@ -225,6 +227,13 @@ def _frame(dataset: Any, groups: tuple[Any, Any], path: Path, index: int) -> Fra
         instance=int(dataset.get("InstanceNumber") or 0),
         segment=None if segment is None else int(segment),
     )
+
+
+def _is_t2_weighted(dataset: Any) -> bool:
+    """A spin echo with a long echo time and a long repetition time."""
+    if dataset.get("ScanningSequence") != "SE":
+        return dataset.get("AcquisitionContrast") == "T2"
+    return _number(dataset.get("EchoTime") or 0) >= 70 and _number(dataset.get("RepetitionTime") or 0) >= 1200
 
 
 def _is_mosaic(dataset: Any) -> bool:

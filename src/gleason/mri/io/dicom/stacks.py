@@ -38,13 +38,15 @@ class Stack:
 
     @property
     def contrast(self) -> Contrast | None:
-        """By the image type, the description or the b-value, whichever first tells."""
+        """By the image type, the description, the b-value or the timing."""
         described = contrast_named(self.series.description)
         if self.is_a("EADC") or self.is_a("EXP") or described is Contrast.OTHER:
             return Contrast.OTHER
         if self.is_a("ADC") or described is Contrast.ADC:
             return Contrast.ADC
-        return Contrast.DWI if self.b_value or self.is_a("DIFFUSION") else described
+        if self.b_value or self.is_a("DIFFUSION"):
+            return Contrast.DWI
+        return described or (Contrast.T2 if self.series.is_t2_weighted else None)
 
     def is_a(self, image_type: str) -> bool:
         return image_type in self.frames[0].contrast.split()
