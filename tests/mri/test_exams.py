@@ -102,13 +102,13 @@ def test_names_tell_the_kind_of_sequence(contrast, names):
     assert [contrast_named(name) for name in names] == [contrast] * len(names)
 
 
-def test_an_image_named_as_another_sequence_is_remarked_on_even_from_the_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLEASON_CACHE", str(tmp_path / "cache"))
+def test_an_image_named_as_another_sequence_is_remarked_on_even_from_the_cache(tmp_path):
+    recipe = gleason.read_recipe("mri").model_copy(update={"features": {"image": {"harmonise": True, "params": MEAN}}})
     mask = str(save(tmp_path / "mask.nii", MASK))
 
     def message(column, name):
         cohort = pd.DataFrame({column: [str(save(tmp_path / name, IMAGE))], "mask": mask})
-        return gleason.extract(cohort, jobs=1, quiet=True)["message"].item()
+        return gleason.extract(cohort, recipe=recipe, jobs=1, cache=tmp_path / "cache", quiet=True)["message"].item()
 
     assert message("image", "x.nii.gz") == message("image_adc", "x_ADC.nii.gz") == ""
     assert "under `image` is an ADC map, which keeps its units under `image_adc`" in message("image", "x_ADC.nii.gz")

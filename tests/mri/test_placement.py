@@ -136,17 +136,16 @@ def test_spms_scale_and_geometry_are_followed(tmp_path):
     np.testing.assert_allclose(ours.affine, (np.diag([-1, -1, 1, 1]) @ theirs.affine)[:, [2, 1, 0, 3]], atol=1e-6)
 
 
-def test_both_halves_of_a_pair_are_needed_and_watched(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLEASON_CACHE", str(tmp_path / "cache"))
+def test_both_halves_of_a_pair_are_needed_and_watched(tmp_path):
     files = {
         "image": nifti(tmp_path / "i.img", IMAGE, form=nibabel.Nifti1Pair),
         "mask": nifti(tmp_path / "m.nii", MASK),
     }
-    assert row(**files, cache=True)["mean"] == pytest.approx(MEAN)
+    assert row(**files, cache=tmp_path / "cache")["mean"] == pytest.approx(MEAN)
     with (tmp_path / "i.hdr").open("r+b") as header:
         header.seek(112)
         header.write(struct.pack("2f", 2, 0))
-    assert row(**files, cache=True)["mean"] == pytest.approx(2 * MEAN)
+    assert row(**files, cache=tmp_path / "cache")["mean"] == pytest.approx(2 * MEAN)
     files["image"].write_bytes(files["image"].read_bytes()[:-100])
     assert "cut short" in row(**files)["message"]
     (tmp_path / "i.hdr").unlink()

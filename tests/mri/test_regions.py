@@ -32,7 +32,7 @@ def test_the_real_rtstruct_matches_ibsis_raster(data):
     image = read_dicom(folder / "dicom/image")
     ours = voxels(pick(read_regions(folder / "dicom/mask"), "gtv_mass_mr_t1"), image)
     theirs = voxels(read_regions(folder / "MR_T1_mask.nii.gz")[0], image)
-    assert theirs.sum() == 17_090
+    assert ours.sum() == theirs.sum() == 17_090
     assert 2 * (ours & theirs).sum() / (ours.sum() + theirs.sum()) >= 0.99
 
 

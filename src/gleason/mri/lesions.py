@@ -42,18 +42,17 @@ class Lesions:
 
     def image(self, group: SequenceGroup, corrected: bool = False) -> Volume:
         """The group's sequence as it is stored; or `corrected` for bias, if the group asks for that."""
+        key = group.sequence or "", group.series, corrected and group.n4 and not group.is_adc
+        if key not in self._images:
+            self._images[key] = without_bias(self.image(group)) if key[2] else self._read(group)
+        return self._images[key]
+
+    def _read(self, group: SequenceGroup) -> Volume:
         sequence = (group.sequence or "") if self._exam else self._sequence(group)
         choice = Choice.parse(self._series(sequence)).over(Choice.parse(group.series))
-        key = sequence, str(choice), corrected and group.n4 and not group.is_adc
-        if key in self._images:
-            return self._images[key]
-        if key[2]:
-            image = without_bias(self.image(group))
-        elif self._exam:
-            image = self._exam.find(sequence, group.is_adc, choice)
-        else:
-            image = read_image(self.case.images[sequence], str(choice))
-        return self._images.setdefault(key, image)
+        if self._exam:
+            return self._exam.find(sequence, group.is_adc, choice)
+        return read_image(self.case.images[sequence], str(choice))
 
     @cached_property
     def _exam(self) -> Exam | None:

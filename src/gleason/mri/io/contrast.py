@@ -2,6 +2,7 @@
 
 import re
 from enum import StrEnum
+from functools import lru_cache
 
 
 class Contrast(StrEnum):
@@ -22,6 +23,7 @@ _NAMES = {
 }
 
 
+@lru_cache(maxsize=256)
 def contrast_named(name: str) -> Contrast | None:
     """
     >>> contrast_named("ep2d_diff_tra_DYNDIST_ADC").name, contrast_named("t2_tse_tra").name
