@@ -166,7 +166,7 @@ def cluster(tmp_path, start):
 
 
 @pytest.mark.slow
-def test_a_cluster_gives_the_local_results_even_when_a_worker_dies(tmp_path, cluster):
+def test_a_cluster_gives_the_local_results_even_when_a_worker_dies(tmp_path, cluster, capsys):
     from concurrent.futures import ThreadPoolExecutor
 
     address, workers = cluster
@@ -186,6 +186,7 @@ def test_a_cluster_gives_the_local_results_even_when_a_worker_dies(tmp_path, clu
         workers[0].kill()
         assert not table.done()
         assert table.result(120).equals(expected)
+    assert capsys.readouterr().err.count("died, so its work is run again") == 1
 
 
 @pytest.mark.slow

@@ -92,4 +92,5 @@ def cache(action: Literal["show", "clear"] = "show", /, *, cache: Path | None = 
         print(f"Removed {chosen.clear():,} entries from {chosen.folder}")
     else:
         entries, size = chosen.size()
-        print(f"{chosen.folder}\n{entries:,} entries, {size / 1e6:,.1f} MB. `gleason cache clear` removes them.")
+        held = f"{size / 1e6:,.1f} MB of at most {chosen.limit_bytes / 1e9:g} GB"
+        print(f"{chosen.folder}\n{entries:,} entries, {held}. `gleason cache clear` removes them.")

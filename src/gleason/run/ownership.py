@@ -141,7 +141,9 @@ class Outputs:
             self._record.unlink()  # a model file speaks for itself
         _remove_empty(self.place / folder for name in stale for folder in Path(name).parents[:-1])
         if doubtful:
-            warn(f"The tables and maps of release 0.1.0, which kept no record of edits, were moved to {backup}.")
+            warn(
+                f"earlier tables or maps had no record to show that nobody edited them, so they were moved to {backup}"
+            )
 
     def _recorded(self) -> Digests:
         try:

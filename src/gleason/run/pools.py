@@ -20,6 +20,7 @@ from typing import Any, Protocol
 
 from gleason.core.errors import InputError
 from gleason.run.options import RARE_COLLECTIONS
+from gleason.run.progress import warn
 from gleason.run.threads import ONE_THREAD
 
 IDLE_WORKER_S = 300
@@ -149,6 +150,7 @@ class ClusterPool:
                 f"no Dask scheduler answers at '{address}' ({error}). Give the address that `dask scheduler` prints."
             ) from None
         atexit.register(self.client.close)
+        self.client.subscribe_topic("all", _warn_of_lost_work)
         self._count_threads()
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -168,6 +170,13 @@ class ClusterPool:
     def _count_threads(self) -> None:
         self.size = sum(self.client.nthreads().values())
         self._counted_at = time.monotonic()
+
+
+def _warn_of_lost_work(event: tuple[float, Any]) -> None:
+    """The scheduler reruns a dead worker's tasks without a word to its clients."""
+    told = event[1] if isinstance(event[1], dict) else {}
+    if told.get("action") == "remove-worker" and told.get("processing-tasks") and not told.get("expected"):
+        warn(f"the Dask worker {told.get('worker')} died, so its work is run again. The trace is in its log.")
 
 
 _connect = cache(ClusterPool)

@@ -2,11 +2,12 @@
 
 import platform
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from os import PathLike
-from os.path import isfile
+from os.path import exists, isfile
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +18,17 @@ LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "pandas", "opencv-python
 
 def provenance(command: str, inputs: Iterable[Any], options: Mapping[str, Any]) -> dict[str, str]:
     """{what: text}. `inputs` and the values of `options` are as the user gave them; None is a default."""
-    inputs = list(inputs)
-    words = ["gleason", command, *map(_word, inputs)]
+    words = list(inputs)
     for name, given in options.items():
         for value in given if isinstance(given, list | tuple) else [] if given is None else [given]:
-            words += [f"--{name.replace('_', '-')}", _word(value)]
-            inputs.append(value)
-    files = dict.fromkeys(Path(each) for each in inputs if isinstance(each, str | PathLike) and isfile(each))  # noqa: PTH113
+            words += [f"--{name.replace('_', '-')}", Path(value) if name == "out" else value]
+    paths = [Path(word) for word in words if isinstance(word, PathLike) or (isinstance(word, str) and exists(word))]  # noqa: PTH110
+    short = _shortened(paths)
+    files = [path for path in short if isfile(path)][:10]  # noqa: PTH113
+    shown = (short.get(Path(word), word) if isinstance(word, str | PathLike) else _word(word) for word in words)
     return {
-        "Command": shlex.join(words),
-        **{
-            f"SHA-256 of {_word(path)}": content_digest(path)
-            for path in list(files)[:10]
-            if path.stat().st_size < 2**28
-        },
+        "Command": shlex.join(["gleason", command, *map(str, shown)]),
+        **{f"SHA-256 of {short[path]}": content_digest(path) for path in files if path.stat().st_size < 2**28},
         "Date": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         "gleason": version("gleason"),
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
@@ -38,8 +36,15 @@ def provenance(command: str, inputs: Iterable[Any], options: Mapping[str, Any]) 
     }
 
 
+def _shortened(paths: list[Path]) -> dict[Path, str]:
+    """Of an absolute path, only the last parts that tell it from the others, since pages are passed on."""
+    tails = {path: ["/".join(path.parts[-n:]) for n in range(1, len(path.parts) + 1)] for path in paths}
+    counts = Counter(tail for own in tails.values() for tail in own)
+    return {
+        path: next((tail for tail in own[:-1] if counts[tail] == 1), path.name) if path.is_absolute() else str(path)
+        for path, own in tails.items()
+    }
+
+
 def _word(value: Any) -> str:
-    """A page is passed on, and an absolute path tells of its user and their folders."""
-    if isinstance(value, str | PathLike) and Path(value).is_absolute():
-        return Path(value).name
-    return str(value) if isinstance(value, str | PathLike | int | float) else f"<{type(value).__name__} in Python>"
+    return str(value) if isinstance(value, int | float) else f"<{type(value).__name__} in Python>"
