@@ -1,7 +1,7 @@
-"""Print the figures of docs/methods/slides.md: `python benchmarks/accuracy_slides.py [FOLDER]`.
+"""Print the figures of docs/methods/slides.md: `python benchmarks/accuracy_slides.py [cores] [scores] [copies]`.
 
-Slides are stood in for by mosaics of panda-tiles. Patients are dealt into five folds; a mosaic holds tiles of one
-fold only, and is scored by a model of the other four. The mosaics are kept in FOLDER, if one is given.
+Cores are stood in for by mosaics of panda-tiles. Patients are dealt into five folds; a mosaic holds tiles of one fold
+only, and is scored by a model of the other four. The copies are of real biopsies, which no model has learnt from.
 """
 
 import os
@@ -9,26 +9,24 @@ import sys
 import tempfile
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pandas as pd
 from PIL import Image
 from sklearn.metrics import cohen_kappa_score
 
 import gleason
-from gleason.core.grades import BENIGN, GROUPS, grade_group
+from gleason.core.grades import BENIGN, GROUPS, SUSPICIOUS, grade_group
+from gleason.histology.io.opening import open_slide
 from gleason.learn.folds import assign_folds
 
 DATA = Path(os.environ.get("GLEASON_DATA", Path(__file__).parents[2] / "shared" / "data")) / "histology"
-BIOPSY = "006f6aa35a78965c92fffd1fbd53a058"
+RUN = {"quiet": True, "jobs": int(os.environ.get("JOBS", "2"))}
 FOLDS = 5
-BANDS = {  # a letter for each row of a square mosaic: benign, or the pattern
-    "benign": "BBBBB",
-    "3+3": "BB3333",
-    "3+4": "B33344",
-    "4+3": "B44433",
-    "4+4": "BB4444",
-}
-COPIES = {"B": 1, "3": 1, "4": 2}  # mosaics for each patient who gives the leading pattern; only six have pattern 4
+CORE_TILES = (4, 11)
+FOCI = {"0.5 mm focus": 2, "1 mm focus": 4}
+COLUMNS = {"3+3": "BBBB3333333", "3+4": "BBBB3333344", "4+3": "BBBB4444433", "4+4": "BBBB4444444"}
+SENSITIVITIES = (0.8, 0.85, 0.9, 0.95, 0.98)
 
 
 def tile_cohort():
@@ -36,8 +34,23 @@ def tile_cohort():
     return tiles.assign(part=assign_folds(tiles["label"].to_numpy(str), tiles["patient"].to_numpy(str), FOLDS, 0))
 
 
-def write_mosaics(tiles, folder):
-    """Each kind of tissue in a mosaic comes from one patient, whose tiles are turned and mirrored as they repeat."""
+def plans(donors, rng):
+    """(kind, label, the letter that leads, its donor, a letter for each tile), for every donor of each letter."""
+    for donor in donors["B"]:
+        yield BENIGN, BENIGN, "B", donor, np.full(CORE_TILES, "B")
+    for letter, copies in (("3", 1), ("4", 2)):  # only six patients have pattern 4
+        for donor in donors[letter] * copies:
+            for kind, side in FOCI.items():
+                plan = np.full(CORE_TILES, "B")
+                top, left = (rng.integers(length - side + 1) for length in CORE_TILES)
+                plan[top : top + side, left : left + side] = letter
+                yield kind, f"{letter}+{letter}", letter, donor, plan
+            for score in (score for score in COLUMNS if score[0] == letter):
+                yield "mixture", score, letter, donor, np.tile(list(COLUMNS[score]), (CORE_TILES[0], 1))
+
+
+def write_cores(tiles, folder):
+    """Each kind of tissue in a core comes from one patient, whose tiles are turned and mirrored as they repeat."""
     rng, rows = np.random.default_rng(0), []
     letters = tiles["label"].map({BENIGN: "B", "G3": "3", "G4": "4"})
     for part, own in tiles.groupby("part"):
@@ -45,63 +58,115 @@ def write_mosaics(tiles, folder):
             letter: [list(each["image"]) for _, each in group.groupby("patient")]
             for letter, group in own.groupby(letters)
         }
-        for score, bands in BANDS.items():
-            leading = score[0].upper()
-            for first in donors[leading] * COPIES[leading]:
-                chosen = {letter: each[rng.integers(len(each))] for letter, each in donors.items()} | {leading: first}
-                supply = {letter: _endless(images, rng) for letter, images in chosen.items()}
-                pixels = np.vstack([np.hstack([next(supply[letter]) for _ in bands]) for letter in bands])
-                Image.fromarray(pixels).save(folder / (name := f"{len(rows)}.png"), compress_level=1)
-                rows.append({"image": name, "patient": name, "label": score, "mpp": 0.97, "part": part})
+        for kind, label, leading, donor, plan in plans(donors, rng):
+            chosen = {letter: each[rng.integers(len(each))] for letter, each in donors.items()} | {leading: donor}
+            supply = {letter: _endless(images, rng) for letter, images in chosen.items()}
+            pixels = np.vstack([np.hstack([next(supply[letter]) for letter in row]) for row in plan])
+            Image.fromarray(pixels).save(folder / (name := f"{len(rows)}.bmp"))
+            rows.append({"image": name, "patient": name, "label": label, "mpp": 0.97, "part": part, "kind": kind})
     pd.DataFrame(rows).to_csv(folder / "manifest.csv", index=False)
     return folder / "manifest.csv"
 
 
 def _endless(images, rng):
+    tiles = [np.asarray(Image.open(DATA / "panda-tiles" / image).convert("RGB")) for image in images]
     while True:
-        for image in rng.permutation(images):
-            rgb = np.asarray(Image.open(DATA / "panda-tiles" / image).convert("RGB"))
-            yield np.rot90(rgb, rng.integers(4))[:: rng.choice([-1, 1])]
+        for at in rng.permutation(len(tiles)):
+            yield np.rot90(tiles[at], rng.integers(4))[:: rng.choice([-1, 1])]
 
 
-def held_out(training, mosaics):
+def held_out(training, cores, **options):
     """Both are tables of features."""
     scored = []
     for part in map(str, range(FOLDS)):
-        model = gleason.train(training[training["part"] != part], quiet=True)
-        scored.append(model.grade(mosaics[mosaics["part"] == part], quiet=True))
+        model = gleason.train(training[training["part"] != part], **options, **RUN)
+        scored.append(model.grade(cores[cores["part"] == part], **RUN))
     return pd.concat(scored, ignore_index=True)
 
 
 def report(title, scored):
-    benign, right = scored["label"] == BENIGN, scored["label"] == scored["predicted"]
-    ranks = scored[["label", "predicted"]].map(lambda label: [BENIGN, *GROUPS].index(grade_group(label)))
-    kappa = cohen_kappa_score(ranks["label"], ranks["predicted"], labels=range(6), weights="quadratic")
+    answers = scored["predicted"].where(scored["predicted"].isin([BENIGN, SUSPICIOUS]), "a score")
+    print(f"\n{title}\n{pd.crosstab(scored['kind'], answers, margins=True)}")
+    whole = scored[scored["kind"].isin([BENIGN, "mixture"])]
+    print(pd.crosstab(whole["label"], whole["predicted"]))
+    classes = [BENIGN, *GROUPS]
+    truth = whole["label"].map(grade_group).map(classes.index).to_numpy()
+    chances = whole[[f"p_{name}" for name in classes]].to_numpy()
+    kappa = cohen_kappa_score(truth, chances.argmax(axis=1), labels=range(6), weights="quadratic")
     plausible = [grade_group(row.label) in row.plausible.split("|") for row in scored.itertuples()]
-    print(f"\n{title}\n{pd.crosstab(scored['label'], scored['predicted'])}")
-    print(f"benign called benign: {right[benign].sum()} of {benign.sum()}")
-    print(f"cancer called cancer: {(scored['predicted'][~benign] != BENIGN).sum()} of {(~benign).sum()}")
-    print(f"cancer given its score: {right[~benign].sum()} of {(~benign).sum()}")
-    print(f"quadratic kappa: {kappa:.2f}; true group among the plausible: {np.mean(plausible):.0%}", flush=True)
+    print(f"kappa {kappa:.2f}; the likeliest class is stated at {chances.max(axis=1).mean():.0%}", end=" ")
+    print(f"and right in {np.mean(chances.argmax(axis=1) == truth):.0%}; plausible in {np.mean(plausible):.0%}")
+    print(scored.groupby("kind")[["length_mm", "cancer_length_mm", "p_benign"]].median().round(2), flush=True)
 
 
-def real_biopsy(model, folder):
-    slide, mask = (DATA / "slides" / f"{BIOPSY}{ending}.tiff" for ending in ("", "_mask"))
-    row = model.grade(slide, mask=mask, out=folder, quiet=True).iloc[0]
-    print(f"\nThe real 4+3 biopsy\n{row[['predicted', 'plausible', 'pct_cancer', 'pct_G3', 'pct_G4', 'agreement']]}")
-    tiles = pd.read_csv(folder / "tiles.csv")
-    print(pd.crosstab(tiles["annotated"].fillna("mixed"), tiles["counted_as"]))
+def curve(tiles, cores):
+    print("\nShare called benign, by the sensitivity that was asked for")
+    found = {s: held_out(tiles, cores, sensitivity=s) for s in SENSITIVITIES}
+    print(
+        pd.DataFrame(
+            {s: (rows["predicted"] == BENIGN).groupby(rows["kind"]).mean() for s, rows in found.items()}
+        ).round(2)
+    )
 
 
-def main(folder):
-    folder.mkdir(parents=True, exist_ok=True)
+def copies_of(rgb):
+    """(name, pixels, µm per pixel as a multiple of the original's), from a slide at 2 µm per pixel."""
+    for turns in range(4):
+        yield f"turned {90 * turns}", np.rot90(rgb, turns), 1
+    yield from (("mirrored", rgb[:, ::-1], 1), ("transposed", rgb.swapaxes(0, 1), 1))
+    for shift in (13, 45, 83):
+        yield f"shifted {shift}", np.pad(rgb, [(shift, 0), (shift // 2, 0), (0, 0)], constant_values=255), 1
+    for quality in (50, 75, 95):
+        yield f"JPEG {quality}", rgb, quality
+    for zoom in (2, 4):
+        yield f"enlarged {zoom}", cv2.resize(rgb, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC), 1 / zoom
+
+
+def copies(model, folder):
+    import tifffile
+
+    manifest = gleason.read_cohort(DATA / "biopsies" / "manifest.csv")
+    biopsies = {
+        DATA / "biopsies" / image: label for image, label in zip(manifest["image"], manifest["label"], strict=True)
+    }
+    rows = []
+    for path, label in (biopsies | {DATA / "slides" / "006f6aa35a78965c92fffd1fbd53a058.tiff": "4+3"}).items():
+        slide = open_slide(path)
+        step = 1.944 / slide.header.mpp
+        rgb, _ = slide.read(0, 0, step, int(slide.header.width / step), int(slide.header.height / step))
+        rows.append(model.grade(path, **RUN).assign(copy="as it is", label=label))
+        for name, pixels, factor in copies_of(rgb):
+            codec = {"compression": "jpeg", "compressionargs": {"level": factor}} if factor > 1 else {}
+            tifffile.imwrite(folder / "copy.tiff", np.ascontiguousarray(pixels), tile=(512, 512), **codec)
+            graded = model.grade(folder / "copy.tiff", mpp=1.944 * min(factor, 1), cache=False, **RUN)
+            rows.append(graded.assign(copy=name, label=label))
+    table, shares = pd.concat(rows), ["pct_G3", "pct_G4", "pct_G5"]
+    print(
+        table[["label", "copy", "predicted", "plausible", *shares, "cancer_length_mm", "length_mm"]]
+        .round(1)
+        .to_string()
+    )
+    groups = table.groupby("label")
+    print(
+        "keep the grade group:", groups["grade_group"].apply(lambda each: (each[1:] == each.iloc[0]).mean()).to_dict()
+    )
+    print("range of the shares:", (groups[shares].max() - groups[shares].min()).max(axis=1).round(1).to_dict())
+
+
+def main(wanted, folder):
     cohort = tile_cohort()
-    tiles, mosaics = gleason.extract(cohort), gleason.extract(write_mosaics(cohort, folder))
-    report("Trained on tiles' labels", held_out(tiles, mosaics))
-    report("Trained on mosaics' scores alone", held_out(mosaics, mosaics))
-    real_biopsy(gleason.train(tiles, quiet=True), folder / "biopsy")
+    tiles = gleason.extract(cohort, **RUN)
+    if wanted & {"cores", "scores"}:
+        cores = gleason.extract(write_cores(cohort, folder), **RUN)
+    if "cores" in wanted:
+        report("Trained on tiles' labels", held_out(tiles, cores))
+        curve(tiles, cores)
+    if "scores" in wanted:
+        report("Trained on cores' scores alone", held_out(cores[cores["kind"].isin([BENIGN, "mixture"])], cores))
+    if "copies" in wanted:
+        copies(gleason.load("starter"), folder)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1] if sys.argv[1:] else scratch))
+        main(set(sys.argv[1:] or ["cores", "scores", "copies"]), Path(scratch))

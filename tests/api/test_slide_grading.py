@@ -1,6 +1,7 @@
 """`grade` on synthetic slides, whose every patch is known."""
 
 import json
+import re
 import shutil
 
 import cv2
@@ -56,9 +57,13 @@ def test_known_mixtures_get_their_score_and_areas(grade, bands, score, group):
         assert row[f"pct_G{pattern}"] == pytest.approx(100 * bands.count(pattern) / (cancer or 1), abs=8)
 
 
-def test_a_stray_tile_neither_makes_cancer_nor_upgrades(grade):
-    assert grade(mosaic("bbbbb bbbbb bb4bb bbbbb bbbbb"))["predicted"] == "benign"
-    assert grade(mosaic("33333 33333 33533 33333 33333"))["predicted"] == "3+3"
+def test_a_stray_tile_neither_makes_cancer_nor_upgrades_and_is_pointed_out(grade):
+    row = grade(mosaic("bbbbb bbbbb bbb4b bbbbb bbbbb"))
+    assert (row["predicted"], row["grade_group"]) == ("suspicious", "") and "benign|" in row["plausible"]
+    assert "0.2 mm from the left and 0.2 mm from the top" in row["message"]
+    row = grade(mosaic("33333 33333 33533 33333 33333"))
+    assert (row["predicted"], row["possible_pattern"]) == ("3+3", "G5") and "GG4" in row["plausible"]
+    assert re.match(r"possible G5 in core 1, 0.[12] mm from the left and 0.[12] mm from the top", row["message"])
 
 
 def test_the_specimen_chooses_the_rules(grade):
@@ -217,8 +222,9 @@ def test_the_map_lies_where_qupath_expects_it_and_reads_back(model, tmp_path):
     features = {each["properties"]["classification"]["name"]: each for each in json.loads(path.read_text())["features"]}
     shapes = {name: shapely.geometry.shape(each["geometry"]) for name, each in features.items()}
     assert all(shape.is_valid for shape in shapes.values())
-    assert shapes["G4"].bounds == (0, 384, 384, 512) and shapes["Region*"].bounds == (0, 0, 384, 512)
-    assert features["G4"]["properties"]["measurements"]["area_mm2"] == pytest.approx(12 * PATCH_MM2, rel=0.01)
+    assert shapes["G4"].bounds == pytest.approx((0, 384, 384, 512), abs=32)  # the shares are estimates: a cell's leeway
+    assert shapes["Region*"].bounds == (0, 0, 384, 512)
+    assert features["G4"]["properties"]["measurements"]["area_mm2"] == pytest.approx(12 * PATCH_MM2, rel=0.1)
     tiles = pd.read_csv(tmp_path / "tiles.csv")
     assert set(tiles["counted_as"][tiles["y_px"] >= 384]) == {"G4"} and set(tiles["side_px"]) == {64}
     assert model.grade(slide, mask=path, **QUIET)["agreement"][0] == 1
@@ -240,7 +246,7 @@ def test_the_cache_the_model_file_and_a_table_of_tiles_change_nothing(model, tmp
     slide = write_pyramid(tmp_path / "a.tiff", mosaic(MIXED, seed=5)[:-20, :-45])
     model.save(tmp_path / "m.gleason")
     loaded = gleason.load(tmp_path / "m.gleason")
-    assert loaded.grader.slide_scorer.evidence == model.grader.slide_scorer.evidence != {}
+    assert loaded.grader.slide_scorer == model.grader.slide_scorer is not None
     fresh = model.grade(slide, cache=tmp_path / "cache", **QUIET)
     assert list((tmp_path / "cache").rglob("*.gleason-cache"))
     pd.testing.assert_frame_equal(loaded.grade(slide, cache=tmp_path / "cache", **QUIET), fresh)

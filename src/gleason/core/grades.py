@@ -9,6 +9,7 @@ Task = Literal["grade", "significant", "cancer"]
 
 BENIGN = "benign"
 CANCER = "cancer"
+SUSPICIOUS = "suspicious"  # only ever an answer, of a slide: cancer is neither counted nor ruled out
 SET_SEPARATOR = "|"  # between the labels of a conformal prediction set
 INSIGNIFICANT, SIGNIFICANT = "insignificant", "significant"
 PATTERNS = tuple(f"G{pattern}" for pattern in range(1, 6))
@@ -28,7 +29,7 @@ _PAIRS = sorted(
 )
 GROUP_OF_SCORE = {f"{p}+{s}": f"GG{_group_number(p, s)}" for p, s in _PAIRS}
 SCORES = tuple(GROUP_OF_SCORE)
-LABELS = (BENIGN, INSIGNIFICANT, *PATTERNS, *SCORES, *GROUPS, SIGNIFICANT, CANCER)
+LABELS = (BENIGN, INSIGNIFICANT, SUSPICIOUS, *PATTERNS, *SCORES, *GROUPS, SIGNIFICANT, CANCER)
 
 
 def in_order(labels: Iterable[str]) -> list[str]:
@@ -48,7 +49,7 @@ def grade_group(label: str) -> str:
 
 def for_task(label: str, task: Task) -> str:
     """The class that `label` belongs to under `task`. Clinically significant means GG2 or above."""
-    if task == "grade":
+    if task == "grade" or label == SUSPICIOUS:
         return label
     if label == (INSIGNIFICANT if task == "cancer" else CANCER):
         raise InputError(f"the label '{label}' does not settle the task '{task}'. Give grades as labels.")

@@ -10,9 +10,10 @@ import pandas as pd
 
 from gleason.cohort.patients import Split, resampling_units
 from gleason.core.errors import InputError
-from gleason.core.grades import LABELS, grade_group, in_order
+from gleason.core.grades import LABELS, SUSPICIOUS, grade_group, in_order
 from gleason.evaluation.cross_validation import HeldOut
 from gleason.evaluation.metrics import measure, paired_differences
+from gleason.evaluation.triage import triage
 from gleason.evaluation.verdict import cautions, unfamiliar_share, verdict
 
 Design = Split | Literal["test"]
@@ -61,11 +62,19 @@ class Evaluation:
 
 
 def _graded(held: HeldOut) -> pd.DataFrame:
-    """The rows that have an answer. Slides are judged by the grade groups of their scores."""
+    """The rows that have an answer. Slides are judged by the grade groups of their scores.
+
+    A suspicious slide counts as its likeliest class, and `answer` keeps what was said of it.
+    """
     graded = held.predictions.rows[held.predictions.rows["status"] == "ok"]
     if not held.of_slides:
         return graded
-    return graded.assign(label=graded["label"].map(grade_group), predicted=graded["predicted"].map(grade_group))
+    chances = graded[[f"p_{name}" for name in LABELS if f"p_{name}" in graded]]
+    answer = graded["predicted"].map(grade_group)
+    predicted = (
+        answer.mask(answer == SUSPICIOUS, chances.idxmax(axis=1).str.removeprefix("p_")) if len(graded) else answer
+    )
+    return graded.assign(label=graded["label"].map(grade_group), predicted=predicted, answer=answer)
 
 
 def summarise(name: str, held: HeldOut, design: Design, notes: Sequence[str], seed: int) -> Evaluation:
@@ -85,16 +94,19 @@ def summarise(name: str, held: HeldOut, design: Design, notes: Sequence[str], se
             metrics[f"by_{column.lower()}"] = {str(key) or "unstated": measure(g, classes, seed) for key, g in strata}
     metrics["learnt"] = held.learnt
     if held.of_slides:
-        metrics["by_patient"] = measure(_by_patient(graded), classes, seed)
+        metrics["triage"] = triage(graded)
+        metrics["by_patient"] = measure(patients := _by_patient(graded), classes, seed) | {"triage": triage(patients)}
     metrics = {"verdict": verdict(metrics), "notes": [*cautions(metrics), *notes, *held.notes]} | metrics
     return Evaluation(name, metrics, held)
 
 
 def _by_patient(graded: pd.DataFrame) -> pd.DataFrame:
     """A patient has their highest label, and their highest slide's answer."""
-    ranks: pd.DataFrame = graded[["label", "predicted"]].map(LABELS.index)
+    ranks: pd.DataFrame = graded[["label", "predicted", "answer"]].map(LABELS.index)
     highest = ranks.groupby([resampling_units(graded), graded["repeat"]]).idxmax()
-    patients = graded.loc[highest["predicted"]].assign(label=graded["label"][highest["label"]].to_numpy())
+    patients = graded.loc[highest["predicted"]].assign(
+        **{name: graded[name][highest[name]].to_numpy() for name in ("label", "answer")}
+    )
     return patients.assign(case=resampling_units(patients))
 
 

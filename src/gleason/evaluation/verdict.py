@@ -45,6 +45,13 @@ def verdict(metrics: Mapping[str, Any]) -> str:
             f" Over the classes with enough cases to judge ({', '.join(metrics['common_classes'])}) "
             f"it is {with_interval(common)}, where chance is {common['chance']:.2f}."
         )
+    if triage := metrics.get("triage"):
+        cleared, flagged, spared = (triage[name] for name in ("cancers_cleared", "cancers_suspicious", "benign_spared"))
+        text += (
+            f" Of {plural(cleared['of'], 'slide')} with cancer, {cleared['count']:,} were cleared and "
+            f"{flagged['count']:,} called suspicious. Of {spared['of']:,} without, {spared['count']:,} were spared "
+            "a person's look."
+        )
     if "by_patient" in metrics and "GG1" in metrics["classes"]:
         text += (
             f" Quadratic kappa over benign and the five grade groups is {with_interval(metrics['quadratic_kappa'])} "

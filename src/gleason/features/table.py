@@ -16,8 +16,8 @@ from gleason.slides.grid import TileGrid
 # In a user's table a slide has a row for each tile, with these columns.
 SLIDE, ANNOTATED = "tile_of", "tile_label"
 PLACE = ("tile_row", "tile_column")
-CORE, TISSUE, CELL = "tile_core", "tile_tissue", "tile_cell_um"
-TILE_COLUMNS = [SLIDE, *PLACE, CORE, TISSUE, CELL, ANNOTATED]
+CORE, TISSUE, CELL, UNGRADED = "tile_core", "tile_tissue", "tile_cell_um", "tile_slide_ungraded"
+TILE_COLUMNS = [SLIDE, *PLACE, CORE, TISSUE, CELL, UNGRADED, ANNOTATED]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,9 @@ def _tile_columns(case: str, bag: Bag | None, is_slide: bool) -> pd.DataFrame:
         TISSUE: [" ".join(f"{share:.4g}" for share in shares) for shares in tissue.tolist()],
         ANNOTATED: "" if bag.annotated is None else bag.annotated,
     }
-    return pd.DataFrame(columns | {SLIDE: case, CELL: bag.grid.cell_um}).astype(str)
+    return pd.DataFrame(columns | {SLIDE: case, CELL: bag.grid.cell_um, UNGRADED: round(bag.ungraded_share, 4)}).astype(
+        str
+    )
 
 
 def as_bags(cohort: Cohort) -> Cohort:
@@ -105,12 +107,15 @@ def _bag_of(tiles: pd.DataFrame, features: list[str], cohort: Cohort) -> Bag:
         else:  # format 1 has cells of half a tile; without its JSON file, a table is taken for a built-in recipe's
             scale = (cohort.extraction or {}).get("recipe", {}).get("input", {})
             cell_um = -(-scale.get("tile_px", 256) // 2) * scale.get("mpp", 1.0)
+        ungraded = float(tiles[UNGRADED].iloc[0]) if UNGRADED in tiles else 0.0
         places = tiles[list(PLACE)].to_numpy(int), tiles[CORE].to_numpy(int)
         grid = TileGrid.of_tiles(cell_um, *places, np.array(tiles[TISSUE].str.split().tolist(), float))
     except (ValueError, KeyError, IndexError, MemoryError):
         raise InputError(f"the tile_ columns of {tiles[SLIDE].iloc[0]} were changed. Run `extract` again.") from None
     annotated = tiles[ANNOTATED].to_numpy(object) if any(tiles.get(ANNOTATED, ())) else None
-    return Bag(tuple(features), tiles[features].to_numpy(np.float32), grid, annotated=annotated)
+    return Bag(
+        tuple(features), tiles[features].to_numpy(np.float32), grid, ungraded_share=ungraded, annotated=annotated
+    )
 
 
 def joined(parts: Iterable[FeatureTable], renumber: bool = True) -> FeatureTable:

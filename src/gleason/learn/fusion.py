@@ -91,7 +91,7 @@ def fit_fused(sample: Sample, fits: Sequence[Fit], coverage: float) -> tuple[Fus
     weights = minimize(loss, np.ones(len(sources)), jac=True, bounds=[(0, None)] * len(sources)).x
     fused = softmax(np.log(prior) + stacked @ weights, axis=1)
     threshold = conformal_threshold(fused, sample.labels, coverage)
-    return FusedClassifier(sources, weights, prior, threshold, tuple(notes)), OutOfFold(fused, sample, fused)
+    return FusedClassifier(sources, weights, prior, threshold, tuple(notes)), OutOfFold(fused, sample, fused, fused)
 
 
 def _present(values: np.ndarray) -> np.ndarray:

@@ -95,6 +95,9 @@ class Classifier(Stored, tag="classifier"):
 class Supervision:
     """Where labels come from. Here every row has one that a person gave; a slide learner may have to infer them."""
 
+    def inner_folds(self, asked: int) -> int:
+        return asked
+
     def to_fit(self, sample: Sample, rows: np.ndarray) -> Sample:
         """These rows, with labels that owe nothing to the others."""
         return sample if rows.all() else sample.rows(rows)
@@ -113,6 +116,7 @@ class OutOfFold:
     probabilities: np.ndarray  # of every training row
     judged: Sample  # see `Supervision.to_judge`
     of_judged: np.ndarray  # their probabilities
+    unshrunk: np.ndarray  # `probabilities` as calibrated, before any `Shrinkage`
 
 
 def fit_classifier(
@@ -145,7 +149,7 @@ def fit_classifier(
     whole = supervision.to_fit(sample, np.ones(len(sample.labels), bool))
     inputs, (scorer,), gaussian, notes = _fit(whole, selectors, learner, fitting, [tuned], seed)
     classifier = Classifier(inputs, scorer, calibrate, gaussian, familiar, shrinkage, cutoff, tuned, notes)
-    return classifier, OutOfFold(of_all, judged, of_judged)
+    return classifier, OutOfFold(of_all, judged, of_judged, calibrate(all_scores[best]))
 
 
 def _out_of_fold(
@@ -160,7 +164,7 @@ def _out_of_fold(
     candidates = learner.candidates()
     scores = np.full((len(candidates), len(sample.labels), sample.n_classes), np.nan)
     distances = np.full(len(sample.labels), np.nan)
-    folds = assign_folds(sample.labels, sample.patients, fitting.inner_folds, seed)
+    folds = assign_folds(sample.labels, sample.patients, supervision.inner_folds(fitting.inner_folds), seed)
     for fold in np.unique(folds):
         held = folds == fold
         part = supervision.to_fit(sample, ~held)

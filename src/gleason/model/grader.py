@@ -30,7 +30,7 @@ from gleason.slides.scores import ScoredSlide, require_benign_class
 
 PROBES = 4
 SLIDE_COLUMNS = ["predicted", "grade_group", "plausible", "cancer_mm2", "pct_G3", "pct_G4", "pct_G5"]  # at the least
-TEXTS = ("predicted", "grade_group", "plausible", "minor_pattern", "highest_core", "page")
+TEXTS = ("predicted", "grade_group", "plausible", "minor_pattern", "possible_pattern", "highest_core", "page")
 COUNTS = ("cores", "fold")
 
 
@@ -93,7 +93,7 @@ class Grader:
         scorer, values = self.require_slide_scorer(), bag.instances(self.features, of_case)
         assert isinstance(self.classifier, Classifier)
         with one_thread():
-            return scorer.predict(self.classifier, self.classes, values, bag.grid, rules)
+            return scorer.predict(self.classifier, self.classes, values, bag, rules)
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def _with_remarks(found: Predictions, grader: Grader) -> Predictions:
     rows, bags = found.rows.copy(), found.table.bags()
     for at, scored in found.slides.items():
         bag, index = bags[at], rows.index[at]
-        columns: dict[str, object] = {"message": slide_remarks(scored, rows.at[index, "message"], grader.classes)}
+        columns: dict[str, object] = {"message": slide_remarks(scored, bag, rows.at[index, "message"], grader.classes)}
         if bag.scan:
             columns |= {**bag.scan.areas_mm2, "scanned_mpp": bag.scan.mpp}
         if bag.annotated is not None:

@@ -32,6 +32,7 @@ class Bag:
     values: np.ndarray  # (tiles, features)
     grid: TileGrid
     remark: str = ""
+    ungraded_share: float = 0.0  # of the slide's tissue: inked, blurred, unreadable or too scant
     annotated: np.ndarray | None = None  # the label that annotations give each tile, or ""
     annotation_remark: str = ""
     scan: Scan | None = None  # kept only while a slide is graded

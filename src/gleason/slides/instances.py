@@ -14,6 +14,7 @@ from gleason.slides.learner import Bags
 from gleason.slides.weak_labels import USUAL_SHARES, infer_tile_labels, patterns_of
 
 MAX_TRAINING_TILES = 500  # of one label on one slide: more are alike, and would outweigh other patients
+LEAST_FOLDS = 5  # inference needs most of the slides to work as it does on all
 JUDGED_SHARE = 0.25  # of a slide's tiles, the most suspicious, which answer for its score
 
 
@@ -26,6 +27,9 @@ class TileLabels(Supervision):
     groups: np.ndarray  # tiles of one label on one slide, or lone tiles of one label and patient
     classes: list[str]
     seed: int
+
+    def inner_folds(self, asked: int) -> int:
+        return asked if self.known.all() else max(asked, LEAST_FOLDS)
 
     def to_fit(self, sample: Sample, rows: np.ndarray) -> Sample:
         part = super().to_fit(sample, rows)

@@ -15,7 +15,6 @@ from gleason.learn.base import Sample
 from gleason.learn.pipeline import Classifier, OutOfFold, Supervision
 from gleason.learn.stored import Stored
 from gleason.slides.bag import Bag
-from gleason.slides.grid import TileGrid
 from gleason.slides.scores import ScoredSlide
 
 SLIDE_LEARNERS = {"pattern-map": "gleason.slides.map_learner:PatternMapLearner"}
@@ -45,16 +44,16 @@ class Bags:
 class SlideScorer(Stored, ABC):
     @abstractmethod
     def predict(
-        self, classifier: Classifier, classes: tuple[str, ...], values: np.ndarray, grid: TileGrid, rules: ScoringRules
+        self, classifier: Classifier, classes: tuple[str, ...], values: np.ndarray, bag: Bag, rules: ScoringRules
     ) -> ScoredSlide:
-        """`values` are the features of `grid.positions`, and `classes` those of `classifier`."""
+        """`values` are the features of the bag's tiles, and `classes` those of `classifier`."""
 
 
 class SlideFit(NamedTuple):
     classes: list[str]  # of tiles
     classifier: Classifier
     out_of_fold: OutOfFold
-    scorer: SlideScorer
+    scorer: SlideScorer | None  # None where these classes can make no score
 
 
 class SlideLearner(Settings):

@@ -1,58 +1,92 @@
-"""The default slide learner: a classifier of tiles, and the evidence that their map must show."""
+"""The default slide learner: a classifier of tiles, a detector of cancer, and the confusion between patterns."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import Field
 
 from gleason.core.errors import InputError
-from gleason.core.scoring import ScoringRules, highest_label
+from gleason.core.grades import BENIGN, CANCER, INSIGNIFICANT, SIGNIFICANT
+from gleason.core.scoring import ScoringRules
 from gleason.learn.pipeline import Classifier
-from gleason.slides.evidence import DRIFT, choose_evidence, pattern_shares
-from gleason.slides.grid import TileGrid
+from gleason.learn.stored import require
+from gleason.slides.bag import Bag
+from gleason.slides.detection import Detector
 from gleason.slides.instances import instances_of
 from gleason.slides.learner import Bags, FitInstances, SlideFit, SlideLearner, SlideScorer
-from gleason.slides.pattern_map import map_patterns
-from gleason.slides.scores import ScoredSlide
+from gleason.slides.mixture import Confusion
+from gleason.slides.scores import ScoredSlide, score_slide
+from gleason.slides.weak_labels import pattern_shares
 
 TILES_AT_ONCE = 4096
-MAX_WIDENING = 4  # of the draws, on a slide that is unlike the training data
 
 
 @dataclass(frozen=True)
 class MapScorer(SlideScorer, tag="pattern-map"):
-    evidence: Mapping[str, float]
+    detector: Detector
+    confusion: Confusion | None
+
+    def __post_init__(self) -> None:
+        require(
+            isinstance(self.detector, Detector) and isinstance(self.confusion, Confusion | None),
+            "the slide scorer is damaged",
+        )
 
     def predict(
-        self, classifier: Classifier, classes: tuple[str, ...], values: np.ndarray, grid: TileGrid, rules: ScoringRules
+        self, classifier: Classifier, classes: tuple[str, ...], values: np.ndarray, bag: Bag, rules: ScoringRules
     ) -> ScoredSlide:
         found = [
             classifier.predict(values[at : at + TILES_AT_ONCE].astype(float))
             for at in range(0, len(values), TILES_AT_ONCE)
         ]
         names, shares = pattern_shares(classes)
-        probabilities = np.concatenate([each.probabilities for each in found]) @ shares
-        unfamiliarity = float(np.median(np.concatenate([each.unfamiliarity for each in found])))
-        drift = self.evidence.get(DRIFT, 0.0) * min(np.fmax(unfamiliarity, 1), MAX_WIDENING)
-        patterns = map_patterns(grid, probabilities, names, {**self.evidence, DRIFT: drift})
-        cores = [areas.summary(rules) for areas in patterns.cores]
-        summary = patterns.areas.summary(rules) | {
-            "cores": len(cores),
-            "highest_core": highest_label(core["predicted"] for core in cores),
-            "suspicious_mm2": float(grid.tissue[patterns.suspicious].sum() * grid.cell_mm2),
-            "unfamiliarity": unfamiliarity,
-        }
-        return ScoredSlide(patterns, probabilities, summary, cores)
+        probabilities = (
+            np.concatenate([_unblurred(e.probabilities, classifier.calibrate(e.scores)) for e in found]) @ shares
+        )
+        unfamiliarity = np.concatenate([each.unfamiliarity for each in found])
+        return score_slide(bag, probabilities, tuple(names), unfamiliarity, self.detector, self.confusion, rules)
 
 
 class PatternMapLearner(SlideLearner):
+    sensitivity: float = Field(0.9, gt=0, le=1)  # the share of foci, 2 to 4 tiles wide, that are not called benign
+    false_scores: float = Field(0.07, ge=0, lt=1)  # the share of benign cores that may be given a score
+
     def fit(self, bags: Bags, fit_instances: FitInstances, seed: int) -> SlideFit:
         sample, labels = instances_of(bags, seed)
         if len(labels.classes) < 2:
             raise InputError(f"the training data has only the class {labels.classes[0]}. A grader needs two or more.")
         classifier, out_of_fold = fit_instances(sample, labels)
+        if BENIGN not in labels.classes or {SIGNIFICANT, INSIGNIFICANT} & set(labels.classes):
+            return SlideFit(labels.classes, classifier, out_of_fold, None)
         # A scored slide's most suspicious tiles stand for its score.
-        chances, rows = out_of_fold.probabilities, labels.known.copy()
-        rows[np.concatenate(labels.suspicious(-chances[:, 0]))] = True
-        evidence = choose_evidence(chances[rows], labels.classes, labels.given[rows], sample.patients[rows])
-        return SlideFit(labels.classes, classifier, out_of_fold, MapScorer(evidence))
+        rows = labels.known.copy()
+        rows[np.concatenate(labels.suspicious(-out_of_fold.probabilities[:, 0]))] = True
+        chances, given = (
+            _unblurred(out_of_fold.probabilities, out_of_fold.unshrunk)[rows],
+            labels.given[rows].astype(str),
+        )
+        # With one benign patient, their fold knew no benign tissue. That says nothing of what the classifier misses.
+        if (untested := (given == BENIGN) & (out_of_fold.unshrunk[rows, 0] == 0)).any():
+            chances[untested] = classifier.predict(sample.values[rows][untested]).probabilities
+        scorer = self.scorer(chances, labels.classes, given, sample.patients[rows], seed)
+        return SlideFit(labels.classes, classifier, out_of_fold, scorer)
+
+    def scorer(
+        self, chances: np.ndarray, classes: list[str], given: np.ndarray, patients: np.ndarray, seed: int
+    ) -> MapScorer:
+        """From tiles' out-of-fold probabilities of `classes`, and the labels that people gave them or their slides."""
+        names, shares = pattern_shares(classes)
+        chances, is_cancer = chances @ shares, given != BENIGN
+        detector = Detector.fit(chances, is_cancer, patients, (self.sensitivity, self.false_scores), seed)
+        if CANCER in names:
+            return MapScorer(detector, None)
+        kinds, kind = np.unique(given[is_cancer], return_inverse=True)
+        stated = pattern_shares([*kinds.tolist(), *names])[1][kind, 1:]
+        groups = patients[is_cancer] * len(kinds) + kind
+        return MapScorer(detector, Confusion.fit(tuple(names[1:]), chances[is_cancer, 1:], stated, groups))
+
+
+def _unblurred(probabilities: np.ndarray, unshrunk: np.ndarray) -> np.ndarray:
+    """Cancer keeps its shrunk probability. Its patterns do not, or unfamiliar tissue would seem a mixture."""
+    cancer = unshrunk[:, 1:] + 1e-12
+    return np.column_stack([probabilities[:, 0], cancer * ((1 - probabilities[:, 0]) / cancer.sum(axis=1))[:, None]])

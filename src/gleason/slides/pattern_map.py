@@ -1,157 +1,164 @@
-"""From the probabilities of a slide's tiles to a map of patterns, and from the map to areas and scores.
+"""From the probabilities of a slide's tiles to a map of patterns, and a tally of each core."""
 
-A slide is a grid of cells. A tile covers two by two cells, so tiles overlap by half.
-"""
-
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import product
-from typing import Any, Self
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from gleason.core.grades import BENIGN, CANCER, GROUPS, SET_SEPARATOR, in_order
-from gleason.core.scoring import REPORTED_PATTERNS, Score, ScoringRules, score_areas
-from gleason.slides.evidence import CELLS_PER_TILE, DRIFT, supported
+from gleason.core.grades import SUSPICIOUS
+from gleason.core.scoring import ScoringRules
+from gleason.slides.detection import LEAST_TILES, WINDOW_SIGMAS, Detector, evidence_of, window_means
 from gleason.slides.grid import TileGrid
+from gleason.slides.lengths import lengths_in_cells
+from gleason.slides.mixture import Confusion, Posterior, tumour_weights
+from gleason.slides.tally import Tally
 
 NOT_GRADED = -1
-SMOOTHING_CELLS = 0.7
-DRAWS = 100
-DRAWN_CELLS_AT_ONCE = 1_000_000
-PLAUSIBLE_MASS = 0.9
+BENIGN_CLASS = 0
+CERTAIN = 0.9  # a higher pattern that is this likely in one core is in the slide and the patient too
+LEAST_SEEN_TILES = 0.5
+_TOUCHING = np.ones((3, 3), bool)
 
 
-@dataclass(frozen=True)
-class Areas:
-    """The mm² of each class in a core, a slide or a patient. Row 0 is as found; the others are random draws."""
+class Place(NamedTuple):
+    """The most telling cell of one region."""
 
-    classes: tuple[str, ...]
-    mm2: np.ndarray
-
-    def __add__(self, other: Self) -> "Areas":
-        return Areas(self.classes, self.mm2 + other.mm2)
-
-    def by_class(self, draw: int = 0) -> dict[str, float]:
-        return dict(zip(self.classes, self.mm2[draw].tolist(), strict=True))
-
-    def score(self, rules: ScoringRules, draw: int = 0) -> Score:
-        return score_areas(self.by_class(draw), rules)
-
-    def group_probabilities(self, rules: ScoringRules) -> dict[str, float]:
-        counts = Counter(self.score(rules, draw).group for draw in range(len(self.mm2)))
-        groups = (BENIGN, CANCER) if CANCER in self.classes else (BENIGN, *GROUPS)
-        return {group: counts[group] / len(self.mm2) for group in groups}
-
-    def summary(self, rules: ScoringRules) -> dict[str, Any]:
-        """The columns that the tables of cores, slides and patients share."""
-        score, areas, chances = self.score(rules), self.by_class(), self.group_probabilities(rules)
-        graded_mm2 = sum(areas.values())
-        cancer_mm2 = sum(area for name, area in areas.items() if name != BENIGN)
-        patterns = [] if CANCER in areas else in_order({*REPORTED_PATTERNS, *areas} - {BENIGN})
-        row = {
-            "predicted": score.label,
-            "grade_group": score.group if score.group in GROUPS else "",
-            "plausible": SET_SEPARATOR.join(_plausible(chances, score.group)),
-            "minor_pattern": score.minor,
-            **{f"p_{group}": chance for group, chance in chances.items()},
-            "cancer_mm2": cancer_mm2,
-            "pct_cancer": 100 * cancer_mm2 / graded_mm2,
-            **{f"pct_{name}": 100 * areas.get(name, 0) / (cancer_mm2 or 1) for name in patterns},
-            "graded_mm2": graded_mm2,
-        }
-        return {name: round(value, 8) if isinstance(value, float) else value for name, value in row.items()}
-
-
-def _plausible(chances: Mapping[str, float], found: str) -> list[str]:
-    """The group that was found, the likeliest others, and every grade group that lies between two of them."""
-    ranked = sorted(chances, key=chances.__getitem__, reverse=True)
-    kept = {found, *ranked[: np.searchsorted(np.cumsum([chances[group] for group in ranked]), PLAUSIBLE_MASS) + 1]}
-    groups = kept & set(GROUPS)
-    return in_order(kept | {group for group in GROUPS if groups and min(groups) < group < max(groups)})
+    kind: str  # `suspicious`, `possible G5`, or a counted pattern
+    core: int
+    row: int
+    column: int
+    area_mm2: float
+    probability: float  # of cancer where it is suspicious, and else of the pattern
 
 
 @dataclass(frozen=True)
 class PatternMap:
-    classes: tuple[str, ...]
-    probabilities: np.ndarray  # (rows, columns, classes), smoothed
+    classes: tuple[str, ...]  # benign first
+    probabilities: np.ndarray  # (rows, columns, classes)
     labels: np.ndarray  # (rows, columns): the class that each cell counts as, or NOT_GRADED
-    cores: tuple[Areas, ...]
+    suspicious: np.ndarray  # cells that count as benign, though cancer is not ruled out in them
+    possible: np.ndarray  # cells that look like a higher pattern than their core's score counts
+    cores: tuple[Tally, ...]
 
     @property
-    def suspicious(self) -> np.ndarray:
-        """The cells whose likeliest class is cancer, and which count as benign for want of evidence."""
-        benign = self.classes.index(BENIGN)
-        return (self.labels == benign) & (self.probabilities.argmax(axis=2) != benign)
-
-    @property
-    def areas(self) -> Areas:
+    def tally(self) -> Tally:
         return sum(self.cores[1:], self.cores[0])
+
+    def places(self, grid: TileGrid) -> list[Place]:
+        """What needs a look comes first, and the counted patterns after it, gravest first."""
+        patterns = list(enumerate(self.classes))[:BENIGN_CLASS:-1]
+        likeliest = self.probabilities.argmax(axis=2)
+        kinds = [
+            (f"possible {name}", self.possible & (likeliest == at), self.probabilities[..., at])
+            for at, name in patterns
+        ]
+        kinds.append((SUSPICIOUS, self.suspicious, 1 - self.probabilities[..., BENIGN_CLASS]))
+        kinds += [(name, self.labels == at, self.probabilities[..., at]) for at, name in patterns]
+        return [p for kind in kinds for p in sorted(_places(grid, *kind), key=lambda place: -place.probability)]
+
+
+def _places(grid: TileGrid, kind: str, cells: np.ndarray, chances: np.ndarray) -> Iterator[Place]:
+    for box, region in _regions(cells):
+        peak = np.unravel_index(np.where(region, chances[box] + grid.tissue[box] / 10, -1).argmax(), region.shape)
+        row, column = (int(side.start + at) for side, at in zip(box, peak, strict=True))
+        area_mm2 = float(grid.tissue[box][region].sum()) * grid.cell_mm2
+        yield Place(kind, int(grid.cores[row, column]), row, column, area_mm2, float(chances[row, column]))
+
+
+def _regions(cells: np.ndarray) -> Iterator[tuple[tuple[slice, ...], np.ndarray]]:
+    from scipy import ndimage
+
+    if cells.any():
+        numbers, _ = ndimage.label(cells, _TOUCHING)
+        yield from ((box, numbers[box] == at) for at, box in enumerate(ndimage.find_objects(numbers), start=1))
 
 
 def map_patterns(
-    grid: TileGrid, tile_probabilities: np.ndarray, classes: Sequence[str], evidence: Mapping[str, float]
+    grid: TileGrid,
+    of_tiles: np.ndarray,
+    classes: tuple[str, ...],
+    detector: Detector,
+    confusion: Confusion | None,
+    rules: ScoringRules,
+    widening: float = 1.0,
+    may_hide_cancer: bool = False,
 ) -> PatternMap:
-    """Smooth, decide each cell, and add up each core; then do so again with probabilities that are shifted at random.
-
-    The draws shift as far as patients did in training. Every slide gets the same draws, so a patient's can be added.
-    """
+    """`of_tiles` are the probabilities of `classes`. For the last two arguments, see `Tally`."""
     from scipy import ndimage
 
-    classes = tuple(classes)
-    shifts = np.random.default_rng(0).normal(0, evidence.get(DRIFT, 0.0), (DRAWS // 2, 1, 1, len(classes)))
-    factors = np.exp(np.concatenate([0 * shifts[:1], shifts, -shifts[1:]])).astype(np.float32)
-    probabilities = _smooth(grid, tile_probabilities)
-    slide_tiles = float(grid.tissue.sum()) / CELLS_PER_TILE
-    labels = np.full(grid.tissue.shape, NOT_GRADED)
-    cores = []
+    probabilities = _of_cells(grid, of_tiles)
+    labels = np.full(grid.tissue.shape, NOT_GRADED, np.int8)
+    suspicious, possible = np.zeros((2, *labels.shape), bool)
+    tile_area, cores = grid.tile_cells**2, []
+    slide_tiles = float(grid.tissue.sum()) / tile_area
     for number, box in enumerate(ndimage.find_objects(grid.cores), start=1):
-        inside = grid.cores[box] == number
-        tissue = (grid.tissue[box] * inside).astype(np.float32)
-        step = max(DRAWN_CELLS_AT_ONCE // tissue.size, 1)
-        maps = np.concatenate(
-            [
-                _decide(probabilities[box] * factors[start : start + step], tissue, slide_tiles, classes, evidence)
-                for start in range(0, DRAWS, step)
-            ]
+        inside, chances = grid.cores[box] == number, probabilities[box][..., 1:]
+        tissue, cancer = (grid.tissue[box] * inside).astype(np.float32), chances.sum(axis=2)
+        local, firm = evidence_of(cancer, tissue, grid.tile_cells, slide_tiles, detector.benign)
+        likely = inside & (cancer >= 0.5)
+        counted = ndimage.binary_propagation(likely & (firm >= detector.counted_above), _TOUCHING, likely)
+        # The rim of a counted region is no finding of its own.
+        flagged = inside & (local >= detector.cleared_below) & ~ndimage.maximum_filter(counted, grid.tile_cells + 1)
+        suspicious[box] |= flagged
+
+        weights = tissue * tumour_weights(cancer) * (counted if counted.any() else 1)
+        likeliest = probabilities[box].argmax(axis=2)
+        seen_cells = np.bincount(likeliest[counted | flagged], tissue[counted | flagged], len(classes))[1:]
+        required = np.array([name > "G3" and tissue[counted].sum() >= LEAST_TILES * tile_area for name in classes[1:]])
+        if confusion and required.any():  # a biopsy's highest pattern counts in any amount
+            shares = np.moveaxis(chances, 2, 0) / np.maximum(cancer, 1e-9)
+            means, filled = window_means(shares, tissue * counted, WINDOW_SIGMAS[0] * grid.tile_cells)
+            required &= confusion.unmistakable((means * (filled > 0.5)).max(axis=(1, 2)), widening)
+        graded_mm2, cancer_mm2, suspicious_mm2 = (
+            float(tissue[cells].sum(dtype=float)) * grid.cell_mm2 for cells in (inside, counted, flagged)
         )
-        labels[box][inside] = maps[0][inside]
-        cells = [np.bincount(each[inside], tissue[inside], len(classes)) for each in maps]
-        cores.append(Areas(classes, np.array(cells) * grid.cell_mm2))
-    return PatternMap(classes, probabilities, labels, tuple(cores))
+        length_mm, cancer_length_mm = (cells * grid.cell_um / 1000 for cells in lengths_in_cells(tissue, counted))
+        tally = Tally(
+            detector,
+            confusion,
+            graded_mm2,
+            cancer_mm2,
+            suspicious_mm2,
+            length_mm,
+            cancer_length_mm,
+            cancer_tiles=float(tissue[counted].sum()) / tile_area,
+            seen=np.tensordot(weights / np.maximum(cancer, 1e-9), chances, 2),
+            local=float(local.max()),
+            firm=float(firm.max()),
+            widening=widening,
+            looks_like=seen_cells >= LEAST_SEEN_TILES * tile_area,
+            required=required,
+            may_hide_cancer=may_hide_cancer,
+        )
+        labels[box][inside] = BENIGN_CLASS
+        if counted.any():
+            found = tally.posterior(rules)
+            labels[box][counted] = _painted(chances[counted], tissue[counted], classes[1:], found)
+            higher = np.array([found.shares.get(name, 1) > 0 and name > "G3" for name in classes[1:]])
+            tally = replace(tally, required=required | (higher & (found.present >= CERTAIN)))
+            if tally.possible_pattern(found):
+                above = max(at for at, name in enumerate(classes) if found.shares.get(name))
+                possible[box] |= (
+                    (counted | flagged) & (likeliest > above) & np.append(False, tally.looks_like)[likeliest]
+                )
+        cores.append(tally)
+    return PatternMap(classes, probabilities, labels, suspicious, possible, tuple(cores))
 
 
-def _smooth(grid: TileGrid, tile_probabilities: np.ndarray) -> np.ndarray:
-    """Each cell's mean over the tiles that cover it and, with less weight, its neighbours."""
-    from scipy import ndimage
-
-    sums = np.zeros((*grid.tissue.shape, tile_probabilities.shape[1]), np.float32)
-    for corner in product((0, 1), repeat=2):
-        sums[tuple((grid.positions + corner).T)] += tile_probabilities
-    sums = ndimage.gaussian_filter(sums * (grid.cores > 0)[..., None], (*[SMOOTHING_CELLS] * 2, 0), mode="constant")
+def _of_cells(grid: TileGrid, of_tiles: np.ndarray) -> np.ndarray:
+    """Each cell's mean over the tiles that cover it. A tile that is mostly glass has less say."""
+    sums = np.zeros((*grid.tissue.shape, of_tiles.shape[1]), np.float32)
+    rows, columns = grid.cells_of_tiles
+    weighted = of_tiles * (grid.tissue[rows, columns].mean(axis=1, keepdims=True) + 1e-3)
+    for cell in zip(rows.T, columns.T, strict=True):
+        sums[cell] += weighted
     return sums / np.maximum(sums.sum(axis=2, keepdims=True), 1e-12)
 
 
-def _decide(
-    odds: np.ndarray, tissue: np.ndarray, slide_tiles: float, classes: tuple[str, ...], evidence: Mapping[str, float]
-) -> np.ndarray:
-    """The class of each cell of one core, for each map in `odds` (maps, rows, columns, classes).
-
-    Cancer without enough evidence is benign. A pattern without it falls to the core's commonest.
-    """
-    benign = classes.index(BENIGN)
-    of_patterns = odds * (np.arange(len(classes)) != benign)
-    of_cancer = np.maximum(of_patterns.sum(axis=3), 1e-12)
-    chance = of_cancer / (of_cancer + odds[..., benign])
-    cancer = supported(
-        CANCER, (odds.argmax(axis=3) != benign) & (tissue > 0), chance, tissue[None], slide_tiles, evidence
-    )
-    tumour = tissue * cancer
-    likeliest = of_patterns.argmax(axis=3)
-    commonest = np.argmax([(tumour * (likeliest == index)).sum(axis=(1, 2)) for index in range(len(classes))], axis=0)
-    labels = np.where(cancer, commonest[:, None, None], benign).astype(np.int8)
-    for index, pattern in enumerate(classes):
-        candidates = cancer & (likeliest == index) & (labels != index)
-        labels[supported(pattern, candidates, odds[..., index] / of_cancer, tumour, slide_tiles, evidence)] = index
-    return labels
+def _painted(chances: np.ndarray, tissue: np.ndarray, patterns: tuple[str, ...], found: Posterior) -> np.ndarray:
+    """Classes for a tumour's cells that add up to its shares, in the order of the cells' expected patterns."""
+    order = np.argsort(chances @ np.arange(len(patterns)) / chances.sum(axis=1), kind="stable")
+    below = np.empty(len(order))
+    below[order] = (np.cumsum(tissue[order]) - tissue[order] / 2) / tissue.sum()
+    return 1 + np.searchsorted(np.cumsum([found.shares.get(name, 1) for name in patterns])[:-1], below)

@@ -5,6 +5,8 @@ of which pattern 4 has the larger. A linear model and each slide's shares are es
 a tile is fitted without that tile's patient, or it would recognise the slide and repeat its own first guess.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gleason.core.errors import InputError
@@ -95,3 +97,13 @@ def _posterior(likelihood: np.ndarray) -> np.ndarray:
         second = np.clip(found[2] / cancer, LEAST_SECONDARY_SHARE, 0.5) if len(found) > 2 else 0
         shares = np.array([1 - cancer, cancer * (1 - second), cancer * second])[: len(found)]
     return posterior
+
+
+def pattern_shares(classes: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """Benign and the patterns that `classes` name, and (classes, patterns): a tile labelled 3+4 holds some of each."""
+    held = [patterns_of(name) or (BENIGN,) for name in classes]
+    patterns = in_order(pattern for each in held for pattern in each)
+    shares = np.zeros((len(classes), len(patterns)))
+    for row, each in zip(shares, held, strict=True):
+        row[[patterns.index(pattern) for pattern in each]] = USUAL_SHARES[len(each)]
+    return patterns, shares

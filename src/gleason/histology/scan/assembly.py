@@ -11,7 +11,7 @@ from gleason.core.errors import InputError
 from gleason.histology.scale import upsampling_note
 from gleason.histology.scan.block import INK, TISSUE, UNREADABLE, BlockScan, Outcome
 from gleason.histology.scan.layout import Block, Layout
-from gleason.slides.evidence import CELLS_PER_TILE, LEAST_WINDOW_TILES
+from gleason.slides.detection import LEAST_TILES
 from gleason.slides.grid import TileGrid
 
 MAX_LOST_SHARE = 0.25  # of all that is not background: with more unreadable, the slide fails
@@ -69,7 +69,7 @@ def assemble(name: str, layout: Layout, scans: Sequence[BlockScan]) -> SlideScan
 
     graded, left_out = _account(cover, outcomes)
     # A speck cannot hold enough evidence of cancer, so it must not pass for benign. A small image may be all tissue.
-    if graded.sum() < min(LEAST_WINDOW_TILES * CELLS_PER_TILE, graded.size / 4):
+    if graded.sum() < min(LEAST_TILES * 4, graded.size / 4):
         outcomes[outcomes == Outcome.GRADED] = Outcome.REFUSED
         graded, left_out = _account(cover, outcomes)
     present = cover[..., TISSUE] + cover[..., UNREADABLE] >= MIN_CELL_TISSUE

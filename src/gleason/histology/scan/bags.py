@@ -38,8 +38,14 @@ def bags_of(
         if not scan.gradable:
             yield FeatureRow(status="not_gradable", message=message)
         else:
-            bag = Bag(scan.names, scan.features, scan.grid, message, scan=_shown(case, scan) if to_show else None)
+            shown = _shown(case, scan) if to_show else None
+            bag = Bag(scan.names, scan.features, scan.grid, message, _ungraded_share(scan), scan=shown)
             yield _annotated(bag, case, scan.layout, options) if case.mask else bag
+
+
+def _ungraded_share(scan: SlideScan) -> float:
+    left_out = sum(float(share.sum()) for share in scan.left_out.values())
+    return left_out / (left_out + float(scan.grid.tissue.sum()))
 
 
 def _annotated(bag: Bag, case: Case, layout: Layout, options: RunOptions) -> Bag | FeatureRow:

@@ -26,8 +26,8 @@ from gleason.run.outputs import write_table
 from gleason.run.ownership import Outputs
 from gleason.slides.bag import Scan
 from gleason.slides.grid import TileGrid
-from gleason.slides.pattern_map import Areas
 from gleason.slides.scores import patient_table
+from gleason.slides.tally import Tally
 
 TILES, CORES, PATIENTS, PAGES = "tiles.csv", "cores.csv", "patients.csv", "slides"
 MAP = ".map.geojson"  # the file that a pathologist corrects in place
@@ -42,7 +42,7 @@ class SlideFiles:
     rules: ScoringRules
     provenance: Mapping[str, str]  # names no input, since a slide's page tells of that slide alone
     recipes: str
-    _areas: dict[Any, Areas] = field(default_factory=dict)
+    _tallies: dict[Any, Tally] = field(default_factory=dict)
     _cores: list[dict[str, Any]] = field(default_factory=list)
     _tiles: list[pd.DataFrame] = field(default_factory=list)
     _file_names: set[str] = field(default_factory=set)
@@ -63,7 +63,7 @@ class SlideFiles:
         for at, scored in found.slides.items():
             row, bag = rows.iloc[at].to_dict(), bags[at]
             whose = {name: row[name] for name in ("case", "patient") if name in row}
-            self._areas[rows.index[at]] = scored.patterns.areas
+            self._tallies[rows.index[at]] = scored.patterns.tally
             self._cores += [whose | {"core": number} | core for number, core in enumerate(scored.cores, start=1)]
             tiles = {"case": row["case"]}
             if bag.scan:
@@ -83,11 +83,11 @@ class SlideFiles:
 
     def write_tables(self, slides: pd.DataFrame) -> None:
         """`slides` are the rows of all slides, graded or not."""
-        if self._areas:
+        if self._tallies:
             write_table(self.folder / TILES, pd.concat(self._tiles))
             write_table(self.folder / CORES, pd.DataFrame(self._cores))
             if any(slides.get("patient", ())):
-                write_table(self.folder / PATIENTS, patient_table(slides, self._areas, self.rules))
+                write_table(self.folder / PATIENTS, patient_table(slides, self._tallies, self.rules))
 
     @cached_property
     def _titles(self) -> dict[str, str]:

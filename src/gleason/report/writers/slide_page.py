@@ -10,7 +10,6 @@ import numpy as np
 from gleason.report.cases import class_probabilities
 from gleason.report.page import data_uri, write_page
 from gleason.report.slide_view import COLOURS, LEFT_OUT_COLOUR, SlideView, TellingTile
-from gleason.slides.scores import NOTED_SUSPICION, SUSPICIOUS
 
 TELLING_TILES = 8
 ACCOUNTS = {
@@ -71,8 +70,6 @@ def _packed(values: np.ndarray) -> str:
 def _notes(view: SlideView) -> list[str]:
     row = view.summary
     notes = [f"{note[0].upper()}{note[1:]}." for note in row["message"].split("; ") if note]
-    if 0.005 <= row["suspicious_mm2"] < NOTED_SUSPICION * row["graded_mm2"]:
-        notes.append(f"{row['suspicious_mm2']:.2f} mm² {SUSPICIOUS}.")
     if "agreement" in row:
         notes.append(f"The map agrees with the annotations on {row['agreement']:.0%} of the tiles that they label.")
     return [*notes, f"Scored by the rules for a {view.rules.specimen}."]
