@@ -24,6 +24,7 @@ RECIPES = {
             ["--no-build-isolation", "pymeanshift"],
         ],
     ),
+    "resnet": ("3.11", [["onnx", "onnxruntime"]]),
     "encoder": ("3.11", [["torch==2.13.0", "transformers", "pytest", "hypothesis", "-e", str(ROOT)]]),
 }
 

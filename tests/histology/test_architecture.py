@@ -14,7 +14,7 @@ from skimage.measure import regionprops
 
 from gleason.features.recipe import read_recipe
 from gleason.histology.features.default.lumina import Lumina, find_lumina
-from gleason.histology.features.default.nuclei import Nuclei, find_nuclei, spacing
+from gleason.histology.features.default.nuclei import Nuclei, find_nuclei
 from gleason.histology.features.default.regions import measure_regions
 from gleason.histology.features.default.scattering import FLOOR, Scattering
 from gleason.histology.features.group import Tile
@@ -151,7 +151,7 @@ def test_touching_nuclei_are_parted():
 
 def test_nuclei_in_rows_are_told_from_a_sheet():
     rows = [(x, y, 3) for x in range(10, 200, 9) for y in range(20, 200, 40)]
-    in_rows, in_sheet = (spacing(find_nuclei(drawn(discs)))[1] for discs in (rows, grid(12, 3)))
+    in_rows, in_sheet = (named(Nuclei(), drawn(discs))["in_rows"] for discs in (rows, grid(12, 3)))
     assert in_sheet < 0.2 < 0.9 < in_rows
 
 

@@ -1,13 +1,17 @@
 """Whether a field holds H&E tissue that is fit to grade, and which of its pixels are tissue or ink."""
 
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from gleason.core.compiled import compiled
 from gleason.core.errors import NotGradable
 from gleason.core.reasons import Reason
 from gleason.histology.features.group import Tile
+from gleason.histology.surroundings import every_second
+from gleason.histology.windows import Windows
 
 MIN_SIDE_PX = 16
 MIN_SMEARED_SIDE_PX = 64  # a smaller field may hold one straight edge and little else
@@ -16,61 +20,98 @@ MAX_INK_SHARE = 0.1  # of the tissue
 MAX_FOREIGN_SHARE = 0.25  # of the tissue
 MIN_INK_WIDTH_PX = 9  # wider than a nucleus, which can have the colour of blue ink
 ASSUMED_MPP = 0.4  # for an image of unknown scale: a fine scan, so that it is not taken for a blurred one
+ROW_STEP = 3  # fine detail is averaged over one row in so many, which is out of step with JPEG's blocks
+
+_STAINED, _INK, _TINTED, _FOREIGN = 1, 2, 4, 8
+
+
+class _Signs(NamedTuple):
+    """What one window shows."""
+
+    tissue: float  # the share of the window
+    tinted: float  # shares of its tissue
+    foreign: float
+    ink: float
+    green: float  # the tissue's mean level
+    detail: list[float]
+    is_smeared: bool
 
 
 def tissue_mask(rgb: np.ndarray) -> np.ndarray:
     """Pixels that are not bare glass. Pale tissue counts, since it absorbs more green than glass does; so does ink."""
-    red, green, blue = cv2.split(rgb)
-    stained = cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green) >= 8
-    return stained | (np.minimum(np.minimum(red, green), blue) < 170)
+    return _colours(rgb) & _STAINED > 0
 
 
 def ink_mask(rgb: np.ndarray) -> np.ndarray:
     """Pixels with the colour of green, blue, red or black ink."""
-    red, green, blue = cv2.split(rgb)
-    brightest = np.maximum(np.maximum(red, green), blue)
-    is_green = cv2.subtract(green, red) > 15
-    is_blue = (cv2.subtract(blue, red) > 65) & (cv2.subtract(red, green) < 25)
-    is_blue |= cv2.subtract(blue, np.maximum(red, green)) > 115
-    is_red = cv2.subtract(red, np.maximum(green, blue)) > 140
-    is_black = (brightest < 75) & (brightest - np.minimum(np.minimum(red, green), blue) < 22)
-    return is_green | is_blue | is_red | is_black
+    return _colours(rgb) & _INK > 0
 
 
 def ink_marks(rgb: np.ndarray) -> np.ndarray:
     """Patches of ink's colour that are too wide to be nuclei."""
-    return (
-        cv2.morphologyEx(ink_mask(rgb).view(np.uint8), cv2.MORPH_OPEN, np.ones((MIN_INK_WIDTH_PX,) * 2, np.uint8)) > 0
-    )
+    return _wide(ink_mask(rgb))
 
 
 def require_gradable(tile: Tile, checks: Collection[Reason] = tuple(Reason)) -> None:
     """Raise `NotGradable` for the first of `checks` that `tile` fails."""
-    for refusal in _refusals(tile) if checks else ():
-        if refusal.reason in checks:
-            raise refusal
+    if refusal := screen_windows(tile, checks)[0]:
+        raise refusal
 
 
-def _refusals(tile: Tile) -> Iterator[NotGradable]:
-    rgb = _coarsened(tile)
-    tissue = tissue_mask(rgb)
-    if tissue.mean() < MIN_TISSUE_SHARE:
-        yield NotGradable(f"no tissue: the image is blank; tissue covers {tissue.mean():.1%} of it.", Reason.NO_TISSUE)
+def screen_windows(block: Tile, checks: Collection[Reason]) -> list[NotGradable | None]:
+    """For each window, the first of `checks` that it fails."""
+    if not checks:
+        return [None] * len(block.windows)
+    return [next((each for each in _refusals(signs) if each.reason in checks), None) for signs in _signs(block)]
+
+
+def _refusals(signs: _Signs) -> Iterator[NotGradable]:
+    if signs.tissue < MIN_TISSUE_SHARE:
+        yield NotGradable(f"no tissue: the image is blank; tissue covers {signs.tissue:.1%} of it.", Reason.NO_TISSUE)
         return
-    green = rgb[..., 1].astype(np.float32)
-    detail = _detail(green, tissue)
-    if detail[2:].max() < 0.25:
+    detail = signs.detail
+    if max(detail[2:]) < 0.25:
         yield NotGradable("no tissue: the image is blank, of one flat colour.", Reason.NO_TISSUE)
-    yield from _refusals_by_colour(rgb, tissue)
+    yield from _refusals_by_colour(signs)
     # Tissue has about as much detail in each octave. Noise has twice as much in each finer one; blur empties those.
     if detail[1] > 1.7 * detail[2] and detail[1] > 2.8 * detail[3]:
         yield NotGradable("not H&E: the image holds noise, with no structure of tissue.", Reason.NOT_HE)
     is_soft = detail[0] < 0.33 * detail[2] or detail[1] < 0.36 * detail[3]
-    is_faint = detail[1] < 0.006 * (260 - cv2.mean(green, tissue.view(np.uint8))[0])  # sensor noise can hide softness
-    if is_soft or is_faint or _is_smeared(green, tissue):
+    is_faint = detail[1] < 0.006 * (260 - signs.green)  # sensor noise can hide softness
+    if is_soft or is_faint or signs.is_smeared:
         yield NotGradable(
             "blurred: nuclei cannot be made out. Scan it again, or check that its scale (mpp) is right.", Reason.BLUR
         )
+
+
+def _refusals_by_colour(signs: _Signs) -> Iterator[NotGradable]:
+    if signs.tinted <= 0.02:
+        yield NotGradable(
+            "greyscale: the two stains cannot be told apart without colour. Give the colour image.", Reason.GREYSCALE
+        )
+        return
+    if signs.foreign > MAX_FOREIGN_SHARE:
+        yield NotGradable(
+            f"not H&E: {signs.foreign:.0%} of what it shows has the colour of neither stain.", Reason.NOT_HE
+        )
+    if signs.ink > MAX_INK_SHARE:
+        yield NotGradable(f"ink: {signs.ink:.0%} of what it shows has the colour of ink or pen marks.", Reason.INK)
+
+
+def _signs(block: Tile) -> Iterator[_Signs]:
+    rgb, windows = _coarsened(block), block.windows
+    colours, sides = _colours(rgb), windows.sides(rgb.shape)
+    tissue, ink = colours & _STAINED > 0, _wide(colours & _INK > 0)
+    area = windows.sums(tissue)
+    shares = [
+        windows.sums(tissue & each) / np.maximum(area, 1)
+        for each in (colours & _TINTED > 0, (colours & _FOREIGN > 0) & ~ink, ink)
+    ]
+    green = cv2.extractChannel(rgb, 1).astype(np.float32)
+    (level,) = _means([green[::ROW_STEP]], tissue[::ROW_STEP], windows)
+    is_smeared = _is_smeared(green, tissue, windows) & (sides.min(axis=1) >= MIN_SMEARED_SIDE_PX)
+    columns = [area / np.maximum(sides.prod(axis=1), 1), *shares, level, _detail(green, tissue, windows), is_smeared]
+    return map(_Signs, *(column.tolist() for column in columns))
 
 
 def _coarsened(tile: Tile) -> np.ndarray:
@@ -80,41 +121,56 @@ def _coarsened(tile: Tile) -> np.ndarray:
     return tile.rgb if factor > 0.9 else cv2.resize(tile.rgb, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
 
 
-def _detail(green: np.ndarray, tissue: np.ndarray) -> np.ndarray:
+def _means(images: list[np.ndarray], tissue: np.ndarray, windows: Windows) -> list[np.ndarray]:
+    """Over each window's tissue."""
+    weights = tissue.astype(np.float32)
+    area = np.maximum(windows.sums(weights), 1)
+    return [windows.sums(image * weights) / area for image in images]
+
+
+def _detail(green: np.ndarray, tissue: np.ndarray, windows: Windows) -> np.ndarray:
     """The tissue's mean absolute difference between green blurred by 0 and 1, 1 and 2, 2 and 4, 4 and 8 pixels."""
-    blurred = [green, *(cv2.GaussianBlur(green, (6 * sigma + 1,) * 2, sigma) for sigma in (1, 2, 4, 8))]
-    return np.array([cv2.mean(cv2.absdiff(*blurred[i : i + 2]), tissue.view(np.uint8))[0] for i in range(4)])
+    blurred = cv2.GaussianBlur(green, (7, 7), 1)
+    detail = _means([cv2.absdiff(green[::ROW_STEP], blurred[::ROW_STEP])], tissue[::ROW_STEP], windows)
+    for halved, sigma in ((True, 3**0.5 / 2), (False, 3**0.5), (True, 3**0.5)):  # what is blurred needs fewer pixels
+        finer, tissue = (every_second(each) if halved else each for each in (blurred, tissue))
+        blurred = cv2.GaussianBlur(finer, (2 * round(3 * sigma) + 1,) * 2, sigma)
+        detail += _means([cv2.absdiff(finer, blurred)], tissue, windows)
+    return np.column_stack(detail)
 
 
-def _is_smeared(green: np.ndarray, tissue: np.ndarray) -> bool:
+def _is_smeared(green: np.ndarray, tissue: np.ndarray, windows: Windows) -> np.ndarray:
     """Whether one direction has under half the detail of another, as after motion. Even bundled fibres have more."""
-    if min(green.shape) < MIN_SMEARED_SIDE_PX:
-        return False
-    green, inner = cv2.GaussianBlur(green, (3, 3), 0.6), np.ascontiguousarray(tissue[3:-3, 3:-3]).view(np.uint8)
-    rows, columns = inner.shape
+    green, (rows, columns) = cv2.GaussianBlur(green, (3, 3), 0.6), tissue[3:-3, 3:-3].shape
     bends = []
     for y, x in ((0, 3), (3, 0), (2, 2), (2, -2)):
-        before, here, after = (green[3 + k * y :, 3 + k * x :][:rows, :columns] for k in (-1, 0, 1))
-        bends.append(cv2.mean(cv2.absdiff(cv2.addWeighted(before, 0.5, after, 0.5, 0), here), inner)[0])
-    return min(bends) < 0.46 * max(bends)
+        before, here, after = (green[3 + k * y :, 3 + k * x :][:rows:ROW_STEP, :columns] for k in (-1, 0, 1))
+        bends.append(cv2.absdiff(cv2.addWeighted(before, 0.5, after, 0.5, 0), here))
+    means = _means(bends, tissue[3:-3:ROW_STEP, 3:-3], windows)
+    return np.min(means, axis=0) < 0.46 * np.max(means, axis=0)
 
 
-def _refusals_by_colour(rgb: np.ndarray, tissue: np.ndarray) -> Iterator[NotGradable]:
-    red, green, blue = cv2.split(rgb)
-    area = np.count_nonzero(tissue)
-    tinted = tissue & (np.maximum(cv2.absdiff(red, green), cv2.absdiff(blue, green)) > 4)
-    if not np.count_nonzero(tinted) > 0.02 * area:
-        yield NotGradable(
-            "greyscale: the two stains cannot be told apart without colour. Give the colour image.", Reason.GREYSCALE
-        )
-        return
-    ink = ink_marks(rgb)
-    # Both stains absorb green most. DAB's brown absorbs more blue, and most other blues absorb more red.
-    is_foreign = (cv2.subtract(green, np.minimum(red, blue)) > 10) | ~tinted
-    foreign_share = np.count_nonzero(is_foreign & tissue & ~ink) / area
-    if foreign_share > MAX_FOREIGN_SHARE:
-        yield NotGradable(
-            f"not H&E: {foreign_share:.0%} of what it shows has the colour of neither stain.", Reason.NOT_HE
-        )
-    if (ink_share := np.count_nonzero(ink & tissue) / area) > MAX_INK_SHARE:
-        yield NotGradable(f"ink: {ink_share:.0%} of what it shows has the colour of ink or pen marks.", Reason.INK)
+def _wide(ink: np.ndarray) -> np.ndarray:
+    return cv2.morphologyEx(ink.view(np.uint8), cv2.MORPH_OPEN, np.ones((MIN_INK_WIDTH_PX,) * 2, np.uint8)).view(bool)
+
+
+def _colours(rgb: np.ndarray) -> np.ndarray:
+    """Each pixel's flags."""
+    return _flags(*(channel.ravel() for channel in cv2.split(rgb))).reshape(rgb.shape[:2])
+
+
+@compiled
+def _flags(reds: np.ndarray, greens: np.ndarray, blues: np.ndarray) -> np.ndarray:
+    flags = np.empty(len(reds), np.uint8)
+    for i in range(len(flags)):
+        red, green, blue = np.float32(reds[i]), np.float32(greens[i]), np.float32(blues[i])
+        darkest, brightest = min(red, green, blue), max(red, green, blue)
+        is_stained = (np.rint((red + blue) * np.float32(0.5)) - green >= 8) | (darkest < 170)
+        is_blue = ((blue - red > 65) & (red - green < 25)) | (blue - max(red, green) > 115)
+        is_black = (brightest < 75) & (brightest - darkest < 22)
+        is_ink = (green - red > 15) | is_blue | (red - max(green, blue) > 140) | is_black
+        is_grey = max(abs(red - green), abs(blue - green)) <= 4
+        # Both stains absorb green most. DAB's brown absorbs more blue, and most other blues absorb more red.
+        is_foreign = (green - min(red, blue) > 10) | is_grey
+        flags[i] = _STAINED * is_stained | _INK * is_ink | _TINTED * (not is_grey) | _FOREIGN * is_foreign
+    return flags

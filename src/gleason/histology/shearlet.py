@@ -59,22 +59,31 @@ def _band_powers(fy: np.ndarray, fx: np.ndarray, level: int, directions: int) ->
         yield ring * wedge
 
 
-def frequency_windows(
-    shape: Shape, level: int, directions: int, one_sided: bool = False, spacing: int = 1
-) -> np.ndarray:
+def frequency_windows(shape: Shape, level: int, directions: int, one_sided: bool = False) -> np.ndarray:
     """The windows of one level, as float32 (directions, *shape) in the order of `fft2`.
 
     Direction 0 passes frequencies along x, so it answers to vertical edges; `directions // 2` answers to horizontal
     ones. With `one_sided`, each window keeps one of its two wedges, so that its band is complex with a smooth modulus.
     From level 3 on, the windows of a level are those of the level before on an image of half the size.
-    With `spacing`, they are for a grid of `shape` that holds one in so many of the image's pixels each way.
     """
-    fy, fx = fft.fftfreq(shape[0], spacing)[:, None], fft.fftfreq(shape[1], spacing)[None, :]
+    fy, fx = fft.fftfreq(shape[0])[:, None], fft.fftfreq(shape[1])[None, :]
     windows = np.sqrt(np.stack(list(_band_powers(fy, fx, level, directions))))
     if one_sided:
         angles = np.pi * np.arange(directions)[:, None, None] / directions
         windows *= fx * np.cos(angles) + fy * np.sin(angles) > 0
     return windows
+
+
+def paired_windows(fy: np.ndarray, fx: np.ndarray, level: int, directions: int) -> tuple[np.ndarray, np.ndarray]:
+    """The windows of a level from 2 on, in brief, since a frequency lies in two neighbouring directions only.
+
+    At the frequencies `fy` and `fx`: the first of these, and (2, ...) the windows' values in both.
+    """
+    ring = np.maximum(_lowpass_power(fy, fx, level - 1) - _lowpass_power(fy, fx, level), 0)
+    position = _slope(fy, fx) * (directions / 4)
+    below = np.floor(position)
+    share = _fade(position - below)
+    return below.astype(np.int8) % directions, np.sqrt([ring * share, ring * (1 - share)], dtype=np.float32)
 
 
 def band_shape(shape: Shape, level: int) -> Shape:

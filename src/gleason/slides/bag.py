@@ -21,6 +21,7 @@ class Scan:
     tile_px: int
     areas_mm2: Mapping[str, float]  # graded, left out for each cause, and background; as columns
     left_out: Mapping[str, np.ndarray]  # each cause's share of each cell
+    tissue_mask: np.ndarray  # booleans over the whole grid, several to a cell's side: tissue, whether graded or not
     overview: Sequence[tuple[tuple[int, int, int, int], bytes]]  # JPEGs, with top, bottom, left and right in cells
     tile_jpeg: Callable[[int, int], bytes]  # of the tile at this row and column
     scenes: Sequence[Scene] = ()  # where its file has several

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from scipy import ndimage
 
 from gleason.core.errors import InputError
 from gleason.histology.scale import upsampling_note
-from gleason.histology.scan.block import INK, TISSUE, UNREADABLE, BlockScan, Outcome
+from gleason.histology.scan.block import BlockScan, Outcome
+from gleason.histology.scan.cover import INK, TISSUE, UNREADABLE
 from gleason.histology.scan.layout import Block, Layout
 from gleason.slides.detection import LEAST_TILES
 from gleason.slides.grid import TileGrid
@@ -30,6 +32,7 @@ class SlideScan:
     names: tuple[str, ...]
     features: np.ndarray  # a row for each of `grid.positions`
     left_out: Mapping[str, np.ndarray]  # for each cause in LEFT_OUT, its share of each cell
+    tissue_mask: np.ndarray  # booleans, `layout.mask_cell_px` to a cell's side: tissue, whether graded or not
     overview: Mapping[Block, bytes]
     message: str  # remarks; where no tile is graded, the reason
 
@@ -47,12 +50,13 @@ class SlideScan:
 def assemble(name: str, layout: Layout, scans: Sequence[BlockScan]) -> SlideScan:
     """`scans` are those of `layout.blocks()`. Raises `InputError` where too much is unreadable."""
     cover, outcomes = np.zeros((*layout.shape, 3), np.float32), np.zeros(layout.shape, np.uint8)
-    positions, overview = [], {}
-    for block, scan in zip(layout.blocks(), scans, strict=True):
-        cover[block.cells], outcomes[block.cells] = scan.cover, scan.outcomes
-        positions.append(np.argwhere(scan.outcomes == Outcome.GRADED) + np.array([block.top, block.left]))
-        if scan.overview:
-            overview[block] = scan.overview
+    mask, positions = np.zeros(np.multiply(layout.shape, layout.mask_cell_px), bool), []
+    for scan in scans:
+        area, (rows, columns) = scan.area, scan.tissue_mask.shape
+        cover[area.cells], outcomes[area.cells] = scan.cover, scan.outcomes
+        mask[area.top * layout.mask_cell_px :, area.left * layout.mask_cell_px :][:rows, :columns] = scan.tissue_mask
+        positions.append(np.argwhere(scan.outcomes == Outcome.GRADED) + np.array([area.top, area.left]))
+    overview = {scan.area: scan.overview for scan in scans if scan.overview}
     cover *= _room(cover, layout)[..., None]
     messages = [message for scan in scans for message in scan.messages]
     if (lost := cover[..., UNREADABLE].sum()) > MAX_LOST_SHARE * cover.sum():
@@ -67,18 +71,20 @@ def assemble(name: str, layout: Layout, scans: Sequence[BlockScan]) -> SlideScan
     if refused > MAX_REFUSED_SHARE * (refused + (outcomes == Outcome.GRADED).sum()):
         outcomes[outcomes == Outcome.GRADED] = Outcome.REFUSED  # or the few that pass could call the slide benign
 
-    graded, left_out = _account(cover, outcomes)
+    graded, left_out = _account(cover, outcomes, layout.tile_cells)
     # A speck cannot hold enough evidence of cancer, so it must not pass for benign. A small image may be all tissue.
-    if graded.sum() < min(LEAST_TILES * 4, graded.size / 4):
+    if graded.sum() < min(LEAST_TILES * layout.tile_cells**2, graded.size / 4):
         outcomes[outcomes == Outcome.GRADED] = Outcome.REFUSED
-        graded, left_out = _account(cover, outcomes)
+        graded, left_out = _account(cover, outcomes, layout.tile_cells)
     present = cover[..., TISSUE] + cover[..., UNREADABLE] >= MIN_CELL_TISSUE
-    grid = TileGrid(
-        layout.cell_um, 2, graded, _find_cores(present, graded * layout.cell_mm2), np.concatenate(positions)
-    )
+    present = ndimage.maximum_filter(present, layout.tile_cells // 2)  # a gap under half a tile does not part a core
+    cores = _find_cores(present, graded * layout.cell_mm2)
+    grid = TileGrid(layout.cell_um, layout.tile_cells, graded, cores, np.concatenate(positions))
     filled = [scan for scan in scans if scan.names]
     if not graded.any():
-        return SlideScan(layout, grid, (), np.empty((0, 0)), left_out, overview, _why_not(messages, left_out, layout))
+        return SlideScan(
+            layout, grid, (), np.empty((0, 0)), left_out, mask, overview, _why_not(messages, left_out, layout)
+        )
     total = graded.sum() + sum(share.sum() for share in left_out.values())
     remarks = [upsampling_note(1 / layout.step)] + [
         f"{share.sum() * layout.cell_mm2:.2g} mm² left out as {LEFT_OUT[cause]}"
@@ -86,7 +92,9 @@ def assemble(name: str, layout: Layout, scans: Sequence[BlockScan]) -> SlideScan
         if share.sum() > (0 if cause == "unreadable" else NOTED_SHARE * total)
     ]
     features = np.concatenate([scan.features for scan in filled])
-    return SlideScan(layout, grid, filled[0].names, features, left_out, overview, "; ".join(filter(None, remarks)))
+    return SlideScan(
+        layout, grid, filled[0].names, features, left_out, mask, overview, "; ".join(filter(None, remarks))
+    )
 
 
 def _room(cover: np.ndarray, layout: Layout) -> np.ndarray:
@@ -98,9 +106,9 @@ def _room(cover: np.ndarray, layout: Layout) -> np.ndarray:
     return np.minimum(np.outer(down, across) / np.maximum(cover.sum(axis=2), 1e-9), 1)
 
 
-def _account(cover: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def _account(cover: np.ndarray, outcomes: np.ndarray, tile_cells: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Each cell's share of graded tissue, and of what is left out for each cause."""
-    tiles = {outcome: _tiles_over_cells(outcomes == outcome) for outcome in Outcome}
+    tiles = {outcome: _tiles_over_cells(outcomes == outcome, tile_cells) for outcome in Outcome}
     # A tile that is half sharp passes for sharp, so a cell is blurred when half of its tiles are.
     blurred = tiles[Outcome.BLUR] >= np.maximum(tiles[Outcome.GRADED], 1)
     causes = {
@@ -110,16 +118,16 @@ def _account(cover: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, dict[
         "ink": tiles[Outcome.INK] > 0,
         "other": np.ones_like(blurred),
     }
-    first = np.argmax(list(causes.values()), axis=0)
+    first = np.select(list(causes.values()), np.arange(len(causes), dtype=np.uint8))
     shares = {cause: cover[..., TISSUE] * (first == index) for index, cause in enumerate(causes)}
     shares["ink"] += cover[..., INK]
     shares["unreadable"] += cover[..., UNREADABLE]
     return shares["graded"], {cause: shares[cause] for cause in LEFT_OUT}
 
 
-def _tiles_over_cells(starts: np.ndarray) -> np.ndarray:
-    padded = np.pad(starts.astype(np.uint8), [(1, 0), (1, 0)])
-    return padded[:-1, :-1] + padded[1:, :-1] + padded[:-1, 1:] + padded[1:, 1:]
+def _tiles_over_cells(starts: np.ndarray, tile_cells: int) -> np.ndarray:
+    size, last = (tile_cells, tile_cells), (tile_cells - 1, tile_cells - 1)
+    return cv2.boxFilter(starts.view(np.uint8), -1, size, anchor=last, normalize=False, borderType=cv2.BORDER_CONSTANT)
 
 
 def _find_cores(present: np.ndarray, graded_mm2: np.ndarray) -> np.ndarray:

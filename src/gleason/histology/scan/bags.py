@@ -77,7 +77,7 @@ def _shown(case: Case, scan: SlideScan) -> Scan:
 
     sizes = layout.width, layout.height, layout.mpp, layout.cell_side, round(tile_px)
     overview = [(astuple(block), jpeg) for block, jpeg in scan.overview.items()]
-    return Scan(*sizes, scan.accounts_mm2(), scan.left_out, overview, tile_jpeg, layout.scenes)
+    return Scan(*sizes, scan.accounts_mm2(), scan.left_out, scan.tissue_mask, overview, tile_jpeg, layout.scenes)
 
 
 def slide_thumbnail(path: Path) -> np.ndarray:

@@ -1,35 +1,28 @@
 """One block of a slide: what covers each cell, the features of its tiles, and its part of the overview."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
-from itertools import product
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from gleason.core.reasons import Reason
 from gleason.histology.features.group import Tile
 from gleason.histology.io.pyramid import Pyramid
 from gleason.histology.modality import HistologyModality
-from gleason.histology.quality import MIN_INK_WIDTH_PX, ink_mask, tissue_mask
 from gleason.histology.scale import resize
+from gleason.histology.scan.cover import INK, TISSUE, UNREADABLE, find_cover, not_glass
 from gleason.histology.scan.layout import Block, Layout
+from gleason.histology.scan.measuring import measure_tiles
 
-MASK_CELL_PX = 32
-GLANCE_CELL_PX = 16
-LUMEN_UM = 60  # narrower gaps belong to the tissue around them
-# Scanners leave glass tinted or dim, like pale tissue; but no tissue is this even over the width of a few nuclei.
-EVEN_UM, EVEN_LEVELS = 36, 8
-NOISE_UM = 4  # finer variation is averaged out first
-GLASS_LEAST_LEVEL, GLASS_MAX_CHROMA = 140, 30
-# Black pen lets some light through. Crowded nuclei can be as dark, but they are purple.
-PEN_MAX_LEVEL, PEN_MAX_CHROMA = 115, 40
+# Along a tile's side.
+COVER_PX = 64
+GLANCE_PX = 32
 # Shares of a tile's area.
 MIN_TISSUE = 0.35
 MAX_INK = 0.05
 MAX_UNREADABLE = 0.01
-
-TISSUE, INK, UNREADABLE = range(3)
 
 
 class Outcome(IntEnum):
@@ -49,60 +42,52 @@ _OUTCOME_OF = {Reason.NO_TISSUE: Outcome.EMPTY, Reason.INK: Outcome.INK, Reason.
 
 @dataclass(frozen=True)
 class BlockScan:
+    area: Block  # the part of the block that is not bare glass, and that the arrays describe
     cover: np.ndarray  # (rows, columns, 3): each cell's share of TISSUE, INK and UNREADABLE
+    tissue_mask: np.ndarray  # booleans, `Layout.mask_cell_px` to a cell's side
     outcomes: np.ndarray  # (rows, columns)
-    names: tuple[str, ...]
-    features: np.ndarray  # a row for each graded tile, in reading order
-    messages: tuple[tuple[str, str], ...]  # the reason and the message of each tile that the modality turned down
-    overview: bytes  # a JPEG; empty where the block is bare glass
+    names: tuple[str, ...] = ()
+    features: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))  # of each graded tile, in order
+    messages: tuple[tuple[str, str], ...] = ()  # the reason and the message of each tile that was turned down
+    overview: bytes = b""  # a JPEG
 
 
 def scan_block(slide: Pyramid, layout: Layout, block: Block, modality: HistologyModality) -> BlockScan:
-    own = (block.bottom - block.top, block.right - block.left)
-    # The last tiles of a block reach one cell into the next.
-    rows = min(block.bottom + 1, layout.shape[0]) - block.top
-    columns = min(block.right + 1, layout.shape[1]) - block.left
-    corner, cell_px = (block.left * layout.cell_side, block.top * layout.cell_side), layout.cell_px
-    outcomes = np.zeros(own, np.uint8)
+    seen = _worth_reading(slide, layout, block)
+    area = Block(seen.top, min(seen.bottom, block.bottom), seen.left, min(seen.right, block.right))
+    if not all(area.shape):
+        return BlockScan(
+            Block(0, 0, 0, 0), np.zeros((0, 0, 3), np.float32), np.zeros((0, 0), bool), np.zeros((0, 0), np.uint8)
+        )
 
-    if slide.level_for(layout.cell_side / GLANCE_CELL_PX) > slide.level_for(layout.step):
-        size = (columns * GLANCE_CELL_PX, rows * GLANCE_CELL_PX)
-        glance, unreadable = slide.read(*corner, layout.cell_side / GLANCE_CELL_PX, *size)
-        if not unreadable.any() and not _not_glass(glance, layout.cell_um / GLANCE_CELL_PX).any():
-            return BlockScan(np.zeros((*own, 3), np.float32), outcomes, (), np.empty((0, 0), np.float32), (), b"")
+    def own(image: np.ndarray, cell_px: int = 1) -> np.ndarray:
+        return image[: area.shape[0] * cell_px, : area.shape[1] * cell_px]
 
-    rgb, unreadable = slide.read(*corner, layout.step, columns * cell_px, rows * cell_px)
-    cover = _cover(rgb, unreadable, layout)
-    of_tiles = (cover[:-1, :-1] + cover[1:, :-1] + cover[:-1, 1:] + cover[1:, 1:]) / 4
-    upsampled = max(slide.levels[slide.level_for(layout.step)].downsample / layout.step, 1.0)
-    tiles = {}
-    for row, column in product(range(rows - 1), range(columns - 1)):
-        shares = of_tiles[row, column]
-        if shares[UNREADABLE] > MAX_UNREADABLE:
-            outcomes[row, column] = Outcome.UNREADABLE
-        elif shares[INK] > MAX_INK:
-            outcomes[row, column] = Outcome.INK
-        elif shares[TISSUE] >= MIN_TISSUE:
-            pixels = rgb[row * cell_px :, column * cell_px :][: layout.tile_px, : layout.tile_px]
-            tiles[row, column] = Tile(np.ascontiguousarray(pixels), layout.model_mpp, upsampled)
-
-    graded, messages = [], []
-    for place, measured in zip(tiles, modality.extract_tiles(list(tiles.values())), strict=True):
+    rgb, unreadable = _read(slide, layout, seen, layout.cell_px)
+    cover_px = COVER_PX // layout.tile_cells
+    fine = find_cover(rgb, unreadable, seen.size(cover_px), layout.cell_um / cover_px)
+    fine = cv2.resize(fine, seen.size(layout.mask_cell_px)[::-1], interpolation=cv2.INTER_AREA)
+    cover = cv2.resize(fine, seen.shape[::-1], interpolation=cv2.INTER_AREA)
+    outcomes = own(_by_cover(cover, layout.tile_cells))
+    positions, graded, messages = np.argwhere(outcomes == Outcome.GRADED), [], []
+    pixels = Tile(rgb, layout.model_mpp, max(slide.levels[slide.level_for(layout.step)].downsample / layout.step, 1.0))
+    rows = measure_tiles(pixels, positions, cover[..., TISSUE] > 0, layout, modality)
+    for (row, column), measured in zip(positions.tolist(), rows, strict=True):
         if measured.status == "ok":
-            outcomes[place] = Outcome.GRADED
             graded.append(measured)
         else:
             refused = _OUTCOME_OF.get(measured.reason, Outcome.REFUSED)
-            outcomes[place] = Outcome.FAILED if measured.status == "failed" else refused
+            outcomes[row, column] = Outcome.FAILED if measured.status == "failed" else refused
             messages.append((measured.reason, measured.message))
-    overview = resize(rgb[: own[0] * cell_px, : own[1] * cell_px], *(cells * layout.overview_cell_px for cells in own))
     return BlockScan(
-        cover[: own[0], : own[1]],
+        area,
+        own(cover),
+        own(fine[..., TISSUE] >= 0.5, layout.mask_cell_px),
         outcomes,
         graded[0].names if graded else (),
         np.array([row.values for row in graded], np.float32),
         tuple(messages),
-        as_jpeg(overview),
+        as_jpeg(resize(own(rgb, layout.cell_px), *area.size(layout.overview_cell_px))),
     )
 
 
@@ -110,38 +95,42 @@ def as_jpeg(rgb: np.ndarray, quality: int = 75) -> bytes:
     return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
-def _cover(rgb: np.ndarray, unreadable: np.ndarray, layout: Layout) -> np.ndarray:
-    rows, columns = (side // layout.cell_px for side in unreadable.shape)
-    size = (rows * MASK_CELL_PX, columns * MASK_CELL_PX)
-    pixel_um = layout.cell_um / MASK_CELL_PX
-    small = resize(rgb, *size)
-    lost = resize(unreadable.view(np.uint8), *size) > 0 if unreadable.any() else np.zeros(size, bool)
-    darkest, brightest = _channel_range(small)
-    pen = _reshaped(
-        (brightest < PEN_MAX_LEVEL) & (brightest - darkest < PEN_MAX_CHROMA), cv2.MORPH_OPEN, LUMEN_UM / pixel_um
+def _read(slide: Pyramid, layout: Layout, cells: Block, cell_px: int) -> tuple[np.ndarray, np.ndarray]:
+    corner = cells.left * layout.cell_side, cells.top * layout.cell_side
+    return slide.read(*corner, layout.cell_side / cell_px, *cells.size(cell_px)[::-1])
+
+
+def _worth_reading(slide: Pyramid, layout: Layout, block: Block) -> Block:
+    """The cells of the block's tiles, less those far from anything that a glance at a coarser level shows."""
+    reach, cell_px = layout.tile_cells - 1, GLANCE_PX // layout.tile_cells
+    bottom, right = min(block.bottom + reach, layout.shape[0]), min(block.right + reach, layout.shape[1])
+    cells = Block(block.top, bottom, block.left, right)
+    if slide.level_for(layout.cell_side / cell_px) <= slide.level_for(layout.step):
+        return cells
+    glance, unreadable = _read(slide, layout, cells, cell_px)
+    x, y, width, height = cv2.boundingRect((not_glass(glance, layout.cell_um / cell_px) | unreadable).view(np.uint8))
+    if not width:
+        return Block(0, 0, 0, 0)
+    return Block(
+        block.top + max(y // cell_px - reach, 0),
+        min(block.top + (y + height - 1) // cell_px + 1 + reach, bottom),
+        block.left + max(x // cell_px - reach, 0),
+        min(block.left + (x + width - 1) // cell_px + 1 + reach, right),
     )
-    ink = (_reshaped(ink_mask(small), cv2.MORPH_OPEN, MIN_INK_WIDTH_PX / pixel_um) | pen) & ~lost
-    tissue = _reshaped(_not_glass(small, pixel_um), cv2.MORPH_CLOSE, LUMEN_UM / pixel_um) & ~ink & ~lost
-    masks = np.dstack([tissue, ink, lost]).astype(np.float32)
-    return cv2.resize(masks, (columns, rows), interpolation=cv2.INTER_AREA)
 
 
-def _not_glass(rgb: np.ndarray, pixel_um: float) -> np.ndarray:
-    darkest, brightest = _channel_range(rgb)
-    window = np.ones((2 * max(round(EVEN_UM / pixel_um) // 2, 1) + 1,) * 2, np.uint8)
-    green = cv2.blur(cv2.extractChannel(rgb, 1), (max(round(NOISE_UM / pixel_um), 1),) * 2)
-    even = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, window) <= EVEN_LEVELS
-    glass = even & (darkest >= GLASS_LEAST_LEVEL) & (brightest - darkest <= GLASS_MAX_CHROMA)
-    return tissue_mask(rgb) & (cv2.dilate(glass.view(np.uint8), window) == 0)
-
-
-def _channel_range(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    channels = np.array(cv2.split(rgb))
-    return channels.min(axis=0), channels.max(axis=0)
-
-
-def _reshaped(mask: np.ndarray, operation: int, width_px: float) -> np.ndarray:
-    """Opened or closed, with the mask's edge continued outwards so that the edge itself changes nothing."""
-    reach = max(round((width_px - 1) / 2), 1)
-    padded = np.pad(mask, reach, mode="edge").view(np.uint8)
-    return cv2.morphologyEx(padded, operation, np.ones((2 * reach + 1,) * 2, np.uint8))[reach:-reach, reach:-reach] > 0
+def _by_cover(cover: np.ndarray, tile_cells: int) -> np.ndarray:
+    """The outcome of the tile that starts in each cell, as far as its cover tells: GRADED is yet to be screened."""
+    outcomes = np.zeros(cover.shape[:2], np.uint8)
+    if min(outcomes.shape) >= tile_cells:
+        tiles = sliding_window_view(cover, (tile_cells, tile_cells), (0, 1))
+        shares, rim = tiles.mean(axis=(3, 4)), tile_cells // 4
+        # A fragment or a thin strand fills no tile, so it is enough that it fills a tile's middle.
+        middle = tiles[:, :, TISSUE, rim : tile_cells - rim, rim : tile_cells - rim].mean(axis=(2, 3))
+        causes = {
+            Outcome.UNREADABLE: shares[..., UNREADABLE] > MAX_UNREADABLE,
+            Outcome.INK: shares[..., INK] > MAX_INK,
+            Outcome.GRADED: np.maximum(shares[..., TISSUE], middle) >= MIN_TISSUE,
+        }
+        outcomes[: len(tiles), : tiles.shape[1]] = np.select(list(causes.values()), list(causes))
+    return outcomes

@@ -1,4 +1,4 @@
-"""How a slide is divided: into cells of half a tile's side, and into blocks of cells that workers take one by one."""
+"""How a slide is divided: into cells, in each of which a tile starts, and into blocks that workers take one by one."""
 
 from dataclasses import dataclass, replace
 from itertools import product
@@ -10,8 +10,11 @@ from gleason.histology.io.pyramid import Pyramid, chunks
 from gleason.histology.scale import zoom_between
 from gleason.slides.scene import Scene
 
-MAX_CELLS = 2_000_000  # 175 mm square in tiles of 0.25 mm; a whole-mount slide measures 75 by 50
-BLOCK_PX = 1280
+MAX_TILES = 500_000  # side by side: 180 mm square in tiles of 0.25 mm; a whole-mount slide measures 75 by 50
+# Cells along a tile's side. Overlap costs little where tiles are windows of one block.
+DENSE_TILE_CELLS, LONE_TILE_CELLS = 4, 2
+BLOCK_PX = 2048
+MASK_PX = 16  # of the tissue mask, along a tile's side
 OVERVIEW_PIXELS = 24_000_000
 
 
@@ -28,6 +31,14 @@ class Block:
     def cells(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.size(1)
+
+    def size(self, cell_px: int) -> tuple[int, int]:
+        """Its rows and columns of pixels."""
+        return max(self.bottom - self.top, 0) * cell_px, max(self.right - self.left, 0) * cell_px
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -39,17 +50,21 @@ class Layout:
     offset: tuple[int, int] = (0, 0)
     scenes: tuple[Scene, ...] = ()
     remarks: tuple[str, ...] = ()  # on how the file is read
+    tile_cells: int = LONE_TILE_CELLS
 
     @classmethod
-    def of(cls, slide: Pyramid, name: str, mpp: float | None, model_mpp: float, tile_px: int) -> Self:
+    def of(
+        cls, slide: Pyramid, name: str, mpp: float | None, model_mpp: float, tile_px: int, dense: bool = False
+    ) -> Self:
         """`mpp` overrides the file's."""
         header = slide.header.with_mpp(mpp)
         zoom = zoom_between(header.mpp, model_mpp, name)
         layout = cls(header.width, header.height, header.mpp or zoom, model_mpp, tile_px, slide.offset, slide.scenes)
-        if layout.shape[0] * layout.shape[1] > MAX_CELLS:
+        layout = replace(layout, tile_cells=DENSE_TILE_CELLS if dense else LONE_TILE_CELLS)
+        if layout.shape[0] * layout.shape[1] > MAX_TILES * layout.tile_cells**2:
             raise InputError(
                 f"{name} measures {header.width * layout.mpp / 1000:,.0f} × {header.height * layout.mpp / 1000:,.0f} "
-                f"mm at {layout.mpp:g} µm per pixel, which is over {MAX_CELLS:,} tiles. Check its `mpp`."
+                f"mm at {layout.mpp:g} µm per pixel, which is over {MAX_TILES:,} tiles. Check its `mpp`."
             )
         return replace(layout, remarks=header.remarks + slide.remarks)
 
@@ -61,7 +76,11 @@ class Layout:
     @property
     def cell_px(self) -> int:
         """At the model's scale."""
-        return ceil(self.tile_px / 2)
+        return ceil(self.tile_px / self.tile_cells)
+
+    @property
+    def mask_cell_px(self) -> int:
+        return MASK_PX // self.tile_cells
 
     @property
     def cell_side(self) -> float:
@@ -82,7 +101,7 @@ class Layout:
 
     @property
     def shape(self) -> tuple[int, int]:
-        rows, columns = (max(ceil(side / self.cell_side - 0.01), 2) for side in (self.height, self.width))
+        rows, columns = (max(ceil(side / self.cell_side - 0.01), self.tile_cells) for side in (self.height, self.width))
         return rows, columns
 
     @property
@@ -90,6 +109,6 @@ class Layout:
         return min(int(sqrt(OVERVIEW_PIXELS / (self.shape[0] * self.shape[1]))), self.cell_px)
 
     def blocks(self) -> list[Block]:
-        cells = max(BLOCK_PX // self.cell_px, 2)
+        cells = max(BLOCK_PX // self.cell_px, self.tile_cells)
         rows, columns = (chunks(0, count, cells) for count in self.shape)
         return [Block(*down, *across) for down, across in product(rows, columns)]

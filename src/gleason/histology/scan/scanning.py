@@ -1,7 +1,7 @@
 """Scanning slides in workers, block by block, through the cache. A bad slide fails alone."""
 
-import base64
 import os
+from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import partial
@@ -22,8 +22,10 @@ from gleason.histology.modality import SLIDE_TILE_PX, HistologyModality
 from gleason.histology.scale import upsampling_note
 from gleason.histology.scan.annotations import require_readable
 from gleason.histology.scan.assembly import SlideScan, assemble
-from gleason.histology.scan.block import UNREADABLE, BlockScan, Outcome, scan_block
+from gleason.histology.scan.block import BlockScan, Outcome, scan_block
+from gleason.histology.scan.cover import UNREADABLE
 from gleason.histology.scan.layout import Block, Layout
+from gleason.histology.scan.measuring import is_dense
 from gleason.run.cache import Cache, cache_of
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
@@ -69,7 +71,7 @@ def _layout_of(case: Case, modality: HistologyModality) -> tuple[Layout, bool]:
             "Give the micrometres per pixel in an `mpp` column or with --mpp, or take it as one tile with --as tile."
         )
     slide, tile_px = open_slide(case.image), modality.input.tile_px or SLIDE_TILE_PX
-    return Layout.of(slide, case.image.name, case.mpp, modality.input.mpp, tile_px), slide.streams
+    return Layout.of(slide, case.image.name, case.mpp, modality.input.mpp, tile_px, is_dense(modality)), slide.streams
 
 
 def _plan(modality: HistologyModality, cache: Cache | None, case: Case) -> list[_Task] | FeatureRow:
@@ -119,11 +121,18 @@ def _put_together(tasks: Sequence[_Task], results: Sequence[list[BlockScan] | Fe
 
 
 def _pack(scan: BlockScan) -> tuple[Any, np.ndarray]:
-    overview = base64.b64encode(scan.overview).decode()
-    return [scan.cover.tolist(), scan.outcomes.tolist(), scan.names, scan.messages, overview], scan.features
+    maps = [
+        [each.dtype.str, each.shape, _as_text(each.tobytes())] for each in (scan.cover, scan.tissue_mask, scan.outcomes)
+    ]
+    return [astuple(scan.area), maps, scan.names, scan.messages, _as_text(scan.overview)], scan.features
 
 
 def _unpack(notes: Any, features: np.ndarray) -> BlockScan:
-    cover, outcomes, names, messages, overview = notes
-    arrays = np.array(cover, np.float32), np.array(outcomes, np.uint8)
-    return BlockScan(*arrays, tuple(names), features, tuple(map(tuple, messages)), base64.b64decode(overview))
+    area, maps, names, messages, overview = notes
+    cover, mask, outcomes = (np.frombuffer(b64decode(text), dtype).reshape(shape) for dtype, shape, text in maps)
+    messages = tuple(map(tuple, messages))
+    return BlockScan(Block(*area), cover, mask, outcomes, tuple(names), features, messages, b64decode(overview))
+
+
+def _as_text(content: bytes) -> str:
+    return b64encode(content).decode()

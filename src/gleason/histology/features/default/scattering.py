@@ -1,6 +1,7 @@
 """Shearlet scattering (after Bruna and Mallat 2013) of the separated stains, pooled over position and direction."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar, Literal
 
@@ -9,9 +10,11 @@ import numpy as np
 from pydantic import Field
 from scipy import fft
 
-from gleason.histology.features.group import FeatureGroup, Tile
-from gleason.histology.shearlet import Shape, frequency_windows
+from gleason.core.compiled import compiled
+from gleason.histology.features.group import DenseGroup, Tile
+from gleason.histology.shearlet import Shape, paired_windows
 from gleason.histology.stain import separate
+from gleason.histology.windows import Windows
 
 DIRECTIONS = 8
 WAVELENGTHS_UM = (8, 16, 32, 64)  # from a nucleus to a gland; a level is a position in these
@@ -25,7 +28,7 @@ _ANGLES = 2 * np.pi * np.arange(DIRECTIONS) / DIRECTIONS  # doubled, since a dir
 _WAVE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32) / DIRECTIONS
 
 
-class Scattering(FeatureGroup):
+class Scattering(DenseGroup):
     """How much structure each map has at each scale, and how that structure is itself laid out at coarser scales."""
 
     needs_scale: ClassVar[bool] = True
@@ -35,12 +38,16 @@ class Scattering(FeatureGroup):
     def names(self) -> list[str]:
         return [f"{channel}_{name}" for channel, first in self._first_levels() for name in _names(first)]
 
-    def measure(self, tile: Tile) -> np.ndarray:
-        stains = tile.shared(separate)
-        weights = _pooling_weights(stains.tissue)
-        # The root keeps a few very dark spots from outweighing the rest.
-        maps = [(np.sqrt(getattr(stains, channel) + 0.05), first) for channel, first in self._first_levels()]
-        return np.array([value for image, first in maps for value in _scatter(image, weights, first)], dtype=float)
+    def measure_windows(self, block: Tile) -> np.ndarray:
+        stains = block.shared(separate)
+        pools = _pools(stains.tissue, block.windows)
+        values: list[np.ndarray] = []
+        for channel, first in self._first_levels():
+            image = _padded(getattr(stains, channel), cv2.BORDER_REFLECT)
+            image += 0.05
+            # The root keeps a few very dark spots from outweighing the rest.
+            values += _scatter(np.sqrt(image, out=image), pools, first)
+        return np.column_stack(values)
 
     def _first_levels(self) -> list[tuple[str, int]]:
         return sorted((channel, WAVELENGTHS_UM.index(finest)) for channel, finest in self.finest_um.items())
@@ -59,52 +66,103 @@ def _names(first: int) -> Iterator[str]:
             yield from (f"{wavelength}um_in_{WAVELENGTHS_UM[coarser]}um_{name}" for name in ("strength", "along"))
 
 
-def _scatter(image: np.ndarray, weights: list[np.ndarray], first: int) -> Iterator[float]:
-    """The values of `_names`."""
-    spectrum = fft.fft2(_padded(image, cv2.BORDER_REFLECT), norm="forward")
+@dataclass(frozen=True)
+class _Pool:
+    """The tissue on one level's grid: glass and the margin do not count."""
+
+    tissue: np.ndarray
+    windows: Windows
+    totals: np.ndarray
+
+    @property
+    def grid(self) -> Shape:
+        return self.tissue.shape[0], self.tissue.shape[1]
+
+    def mean(self, image: np.ndarray) -> np.ndarray:
+        return self.windows.sums(image * self.tissue) / self.totals
+
+
+def _scatter(image: np.ndarray, pools: list[_Pool], first: int) -> Iterator[np.ndarray]:
+    """The values of `_names`, for each window."""
+    spectrum = _half_spectrum(image, pools[first].grid)
     for level in range(first, len(WAVELENGTHS_UM)):
-        filtered = _cropped(spectrum, weights[level].shape) * _windows(weights[level].shape)
-        if level == 0:  # folding the spectrum samples the same bands at every second point, for a quarter of the work
-            rows, columns = weights[1].shape
-            filtered = filtered[:, :rows] + filtered[:, rows:]
-            filtered = filtered[..., :columns] + filtered[..., columns:]
-        bands = fft.ifft2(filtered, norm="forward", overwrite_x=True)
-        moduli, weight = np.abs(bands), weights[max(level, 1)].ravel()
-        flat = moduli.reshape(DIRECTIONS, -1)
-        local = flat.mean(axis=0)
-        strength = local @ weight + FLOOR
+        pool = pools[max(level, 1)]  # the finest bands are sampled at every second point, for a quarter of the work
+        layouts = _layout_levels(level)
+        moduli, summed = np.empty((DIRECTIONS, *pool.grid), np.float32), np.zeros(pool.grid, np.complex64)
+        envelopes = []
+        for direction, modulus in enumerate(moduli):  # one at a time, which keeps each in the processor's cache
+            band = _band(spectrum, direction, pools[level].grid, pool.grid)
+            np.abs(band, out=modulus)
+            if level >= FIRST_SHAPE_LEVEL:
+                summed += band
+            if layouts:
+                envelopes.append(_half_spectrum(modulus, pools[layouts[0]].grid))
+        local = moduli.mean(axis=0)
+        strength = pool.mean(local) + FLOOR
         yield np.log(strength)
         if level >= FIRST_SHAPE_LEVEL:
-            yield np.log(np.sqrt(local**2 @ weight + FLOOR**2) / strength)
-            yield np.hypot(*(_WAVE @ flat)) @ weight / strength
-            signed = bands.real.sum(axis=0).ravel()
-            yield (signed * np.abs(signed)) @ weight / (signed**2 @ weight + FLOOR**2)
-        if layouts := _layout_levels(level):
-            envelopes = fft.fft2(moduli, norm="forward")
-            for coarser in layouts:
-                along, across = _layout(envelopes, weights[coarser])
-                yield from (np.log((along + across) / strength), (along - across) / (along + across))
+            yield np.log(np.sqrt(pool.mean(local**2) + FLOOR**2) / strength)
+            yield pool.mean(cv2.magnitude(*np.tensordot(_WAVE, moduli, 1))) / strength
+            signed = summed.real.copy()
+            yield pool.mean(signed * np.abs(signed)) / (pool.mean(signed**2) + FLOOR**2)
+        for coarser in layouts:
+            along, across = (_layout(envelopes, pools[coarser], turn) for turn in (0, DIRECTIONS // 2))
+            yield from (np.log((along + across) / strength), (along - across) / (along + across))
 
 
-def _layout(envelopes: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """The mean modulus of each envelope's coarser band in the envelope's own direction, and at right angles to it."""
-    kept = _cropped(envelopes, weight.shape)
-    filtered = np.stack([kept, np.roll(kept, DIRECTIONS // 2, axis=0)]) * _windows(weight.shape)
-    moduli = np.abs(fft.ifft2(filtered, norm="forward", overwrite_x=True))
-    return (moduli.reshape(2, DIRECTIONS, -1) @ weight.ravel()).mean(axis=1) + FLOOR / 10
+def _layout(envelopes: list[np.ndarray], pool: _Pool, turn: int) -> np.ndarray:
+    """The mean modulus of each envelope's coarser band, `turn` directions from the envelope's own."""
+    total = np.zeros(pool.grid, np.float32)
+    for direction, envelope in enumerate(envelopes):
+        total += np.abs(_band(envelope, (direction + turn) % DIRECTIONS, pool.grid, pool.grid))
+    return pool.mean(total) / DIRECTIONS + FLOOR / 10
 
 
-def _cropped(spectra: np.ndarray, grid: Shape) -> np.ndarray:
-    """The lowest frequencies of `spectra` (..., rows, columns), as many as `grid` has."""
-    for axis, side in zip((-2, -1), grid, strict=True):
-        spectra = spectra.take((np.arange(side) + side // 2) % side - side // 2, axis)
-    return spectra
+def _half_spectrum(image: np.ndarray, grid: Shape) -> np.ndarray:
+    """The frequencies along x from 0 up to the highest that `grid` has."""
+    packed, count = cv2.dft(image, flags=cv2.DFT_ROWS | cv2.DFT_SCALE), (grid[1] + 1) // 2
+    pairs = np.zeros((len(image), 2 * count), np.float32)
+    pairs[:, 0], pairs[:, 2:] = packed[:, 0], packed[:, 1 : 2 * count - 1]  # OpenCV leaves out the first's imaginary 0
+    return fft.fft(pairs.view(np.complex64), axis=0, norm="forward", overwrite_x=True)
+
+
+def _band(spectrum: np.ndarray, direction: int, grid: Shape, sampled: Shape) -> np.ndarray:
+    """One complex band of the level that fills `grid`, on the grid `sampled`."""
+    band = _wedge(spectrum, direction, *_filters(grid), *sampled)
+    pairs = band.view(np.float32).reshape(*sampled, 2)
+    cv2.dft(pairs, pairs, cv2.DFT_INVERSE)
+    return band
 
 
 @lru_cache(maxsize=16)
-def _windows(grid: Shape) -> np.ndarray:
-    """Level 2 of an image twice the size of `grid`, which holds all of its frequencies."""
-    return frequency_windows(grid, 2, DIRECTIONS, one_sided=True, spacing=2)
+def _filters(grid: Shape) -> tuple[np.ndarray, np.ndarray]:
+    """Level 2 of an image twice the size of `grid`, which holds all of its frequencies, on the half spectrum."""
+    fy, fx = (fft.fftfreq(side, 2).astype(np.float32) for side in grid)
+    return paired_windows(fy[:, None], fx[None, : (grid[1] + 1) // 2], 2, DIRECTIONS)
+
+
+@compiled
+def _wedge(
+    spectrum: np.ndarray, direction: int, firsts: np.ndarray, gains: np.ndarray, height: int, width: int
+) -> np.ndarray:
+    """One of a direction's two wedges of the spectrum, so that its band is complex and has a smooth modulus.
+
+    Frequencies beyond `height` fold over, which samples the same band more coarsely.
+    """
+    rows, columns = firsts.shape
+    wedge, before = np.zeros((height, width), np.complex64), (direction - 1) % DIRECTIONS
+    lowest = 0 if 0 < direction < DIRECTIONS // 2 else -((rows - 1) // 2)
+    highest = -1 if direction > DIRECTIONS // 2 else (rows - 1) // 2
+    for fy in range(lowest, highest + 1):
+        is_mirrored = fy < 0 and direction > 0  # this wedge lies in the other half, which mirrors the one at hand
+        source, target, line = spectrum[fy], wedge[-fy if is_mirrored else fy], firsts[fy]
+        own, next_ones = gains[0, fy], gains[1, fy]
+        for x in range(1 if is_mirrored else 0, columns):
+            if (line[x] == direction) | (line[x] == before):
+                gain = own[x] if line[x] == direction else next_ones[x]
+                real, imaginary = source[x].real * gain, source[x].imag * gain
+                target[-x if is_mirrored else x] += complex(real, -imaginary if is_mirrored else imaginary)
+    return wedge
 
 
 def _padded(image: np.ndarray, border: int) -> np.ndarray:
@@ -114,9 +172,13 @@ def _padded(image: np.ndarray, border: int) -> np.ndarray:
     return cv2.copyMakeBorder(image, rows // 2, rows - rows // 2, columns // 2, columns - columns // 2, border)
 
 
-def _pooling_weights(tissue: np.ndarray) -> list[np.ndarray]:
-    """The tissue on each level's grid, summing to 1: glass and the margin do not count."""
-    weights = [_padded(tissue.astype(np.float32), cv2.BORDER_CONSTANT)]
+def _pools(tissue: np.ndarray, windows: Windows) -> list[_Pool]:
+    weights, pools = _padded(tissue.view(np.uint8), cv2.BORDER_CONSTANT).astype(np.float32), []
+    boxes, inner, outer = windows.on(tissue.shape), np.tile(tissue.shape, 2), np.tile(weights.shape, 2)
+    # Reducing the tissue smears it into the margin, so a window at the field's edge takes that in.
+    boxes = np.select([boxes == 0, boxes == inner], [0, outer], boxes + (outer - inner) // 2)
+    windows = Windows((weights.shape[0], weights.shape[1]), boxes)
     for _ in WAVELENGTHS_UM:
-        weights.append(cv2.pyrDown(weights[-1]))
-    return [weight / weight.sum() for weight in weights[1:]]
+        weights = cv2.pyrDown(weights)
+        pools.append(_Pool(weights, windows, np.maximum(windows.sums(weights), 1e-9)))
+    return pools
