@@ -3,10 +3,11 @@
 `glands.onnx` is made by scripts/network/distil.py. Its values are part of the model format, so it never changes.
 """
 
-import threading
+import os
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import cv2
 import numpy as np
@@ -25,7 +26,6 @@ INPUT_DENSITY = np.log(263 / (np.arange(256, dtype=np.float32) + 8)) - 0.5  # wh
 
 _BUILD = ("area_share", "interior_share", "edge_density", "lumen_share_root", "interior_lumen_share_root")
 _AROUND = np.ones((3, 3), np.uint8)
-_loaded = threading.local()  # an OpenCV network keeps its input, so threads cannot share one
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,26 @@ def find_glands(tile: Tile) -> Cells:
     columns, rows = (max(round(side / CELL_UM), 1) for side in stains.tissue.shape[::-1])
     # Stretched to whole cells, not padded, so that the grid lies the same from every side.
     rgb = cv2.resize(stains.rgb, (columns * CELL_UM, rows * CELL_UM), interpolation=cv2.INTER_CUBIC)
-    if not hasattr(_loaded, "network"):
-        stored = files(__package__).joinpath("glands.onnx").read_bytes()
-        _loaded.network = cv2.dnn.readNetFromONNX(np.frombuffer(stored, np.uint8))
-    _loaded.network.setInput(np.stack([cv2.LUT(channel, INPUT_DENSITY) for channel in cv2.split(rgb)])[None])
-    answers = _loaded.network.forward()[0]
+    densities = np.empty((1, 3, *rgb.shape[:2]), np.float32)
+    for channel, density in zip(cv2.split(rgb), densities[0], strict=True):
+        cv2.LUT(channel, INPUT_DENSITY, dst=density)
+    answers = _network().run(None, {_network().get_inputs()[0].name: densities})[0][0]
     tissue = cv2.resize(stains.tissue.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
     return Cells(expit(answers[0]), np.ascontiguousarray(answers[1:].transpose(1, 2, 0)), tissue)
+
+
+@cache
+def _network() -> Any:
+    """Under ONNX Runtime, which runs it over twice as fast as OpenCV does."""
+    # Its wheels report their use over the network unless told not to, before they load or, failing that, after.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = (
+        False  # blocks differ in shape, so these would only grow
+    )
+    stored = files(__package__).joinpath("glands.onnx").read_bytes()
+    return onnxruntime.InferenceSession(stored, options, ["CPUExecutionProvider"])
