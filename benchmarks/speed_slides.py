@@ -1,8 +1,9 @@
-"""`gleason grade` on a synthetic pyramidal slide, beside the features of its tiles alone.
+"""`gleason grade` on a synthetic pyramidal slide, beside ResNet-18's forward pass over the same area of tissue.
 
 `python benchmarks/speed_slides.py 12000` tries a smaller side than the full 50,000 pixels.
 """
 
+import subprocess
 import sys
 import tempfile
 import time
@@ -16,19 +17,17 @@ import pandas as pd
 import psutil
 import tifffile
 from imagecodecs import jpeg8_encode
+from peers import python_of
 from timing import Row, as_markdown
 
 import gleason
 from gleason.histology import phantoms
-from gleason.histology.features.group import Tile
-from gleason.histology.io.opening import open_slide
-from gleason.histology.modality import HistologyModality
-from gleason.run.threads import one_thread
 
 SIDE_PX, MPP, CHUNK_PX = 50_000, 0.25, 256
 PATCH_PX = 1024  # one phantom
 BANDS = ("benign", "G3", "G3", "G4")
 VARIANTS = 4
+PEER_TILE_MM2 = 0.256**2
 
 
 def write_slide(path, side_px, tissue_share):
@@ -71,32 +70,22 @@ def grade(model, slide, out):
     return sum(seconds.values()), peak
 
 
-def feature_seconds(recipe, path, tiles):
-    """Of the same tiles, already decoded and at the model's scale."""
-    modality, slide, seconds = HistologyModality(recipe), open_slide(path), 0
-    mpp, tile_px = recipe.input["mpp"], recipe.input["tile_px"]
-    with one_thread():
-        for start in [0, *range(0, len(tiles), 100)]:
-            seconds *= start > 0  # the first batch is run twice, since it loads compiled code
-            corners = tiles[["x_px", "y_px"]][start : start + 100].to_numpy()
-            batch = [Tile(slide.read(x, y, mpp / MPP, tile_px, tile_px)[0], mpp) for x, y in corners]
-            began = time.process_time()
-            assert all(row.status == "ok" for row in modality.extract_tiles(batch))
-            seconds += time.process_time() - began
-    return seconds
+def peer_seconds_per_mm2():
+    """On tiles that do not overlap, and are already decoded and at 1 µm per pixel."""
+    printed = subprocess.check_output([python_of("resnet"), Path(__file__).with_name("resnet_peer.py")])
+    return float(printed) / PEER_TILE_MM2
 
 
 def rows(side_px=SIDE_PX):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        model = gleason.train(phantoms.write_cohort(folder), out=folder / "m.gleason", cache=False, jobs=1, quiet=True)
+        gleason.train(phantoms.write_cohort(folder), out=folder / "m.gleason", cache=False, jobs=1, quiet=True)
         tenth, _ = grade(folder / "m.gleason", write_slide(folder / "tenth.tiff", side_px, 0.05), folder / "tenth")
-        seconds, peak = grade(folder / "m.gleason", write_slide(folder / "half.tiff", side_px, 0.5), folder)
-        tiles, (row,) = pd.read_csv(folder / "tiles.csv"), pd.read_csv(folder / "predictions.csv").itertuples()
+        seconds, peak = grade(folder / "m.gleason", write_slide(folder / "half.tiff", side_px, 0.5), folder / "half")
+        (row,) = pd.read_csv(folder / "half" / "predictions.csv").itertuples()
         work = f"Grade a synthetic slide of {side_px:,} × {side_px:,} pixels, half tissue"
-        remark = f"{len(tiles):,} tiles; peak {peak / 1e9:.2f} GB (goal 2); a 3+4, scored {row.predicted}"
-        alone = feature_seconds(model.recipe, folder / "half.tiff", tiles)
-        yield Row(work, seconds, "its tiles' features alone", alone, 1 / 1.5, remark)
+        remark = f"{row.graded_mm2:.0f} mm²; peak {peak / 1e9:.2f} GB (goal 2); a 3+4, scored {row.predicted}"
+        yield Row(work, seconds, "ResNet-18", peer_seconds_per_mm2() * row.graded_mm2, 2, remark)
         yield Row(work, seconds, "a tenth of the tissue", tenth, 1 / 12, f"{seconds / tenth:.1f} times as long")
 
 
