@@ -20,6 +20,7 @@ from gleason.features.recipe import Recipe
 from gleason.model.file import load_grader, save_grader
 from gleason.model.grader import Grader
 from gleason.model.grading import gathered, grade_in_parts, with_choices
+from gleason.model.starter import model_file
 from gleason.report.writers.evaluation_tables import PREDICTIONS
 from gleason.run.options import RunOptions
 from gleason.run.outputs import REPORT
@@ -144,7 +145,7 @@ def load(path: str | Path, *, own_groups: CustomGroups | None = None) -> Model:
     Parameters
     ----------
     path : path
-        A file that `train` wrote, with this release or an earlier one.
+        A model file of this release or an earlier one; or "starter", the bundled model for H&E.
     own_groups : dict, optional
         The same functions again, for a model that was trained with them.
 
@@ -154,6 +155,6 @@ def load(path: str | Path, *, own_groups: CustomGroups | None = None) -> Model:
 
     Examples
     --------
-    >>> gleason.load("model.gleason").classes
+    >>> gleason.load("starter").classes
     """
-    return Model(load_grader(Path(path)), own_groups, path=Path(path))
+    return Model(load_grader(model_file(path)), own_groups, path=Path(path))

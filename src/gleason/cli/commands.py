@@ -141,8 +141,7 @@ def train(
 
 @app.command(sort_key=5)
 def grade(
-    model: Path,
-    inputs: Annotated[list[Path], Parameter(name="INPUT")],
+    paths: Annotated[list[Path], Parameter(name="[MODEL] INPUT")],
     /,
     *,
     out: Path,
@@ -152,14 +151,12 @@ def grade(
     scoring: Scoring = SCORING,
     running: Running = RUNNING,
 ) -> int:
-    """Grade tiles, slides or MRI lesions with a trained model.
+    """Grade tiles, slides or MRI lesions.
 
     Parameters
     ----------
-    model
-        A file that `train` wrote.
-    inputs
-        Files, folders or cohorts.
+    paths
+        A model file, then files, folders or cohorts. Without a model, the bundled one for H&E, `starter`.
     out
         The folder for report.html and predictions.csv.
     roi
@@ -168,7 +165,11 @@ def grade(
         Which volume of an exam's DICOM folder, as `gleason check FOLDER` lists them; for several sequences,
         `t2: 4; dwi: 6 b=800`.
     """
+    from gleason.model.starter import model_and_inputs
+
+    model, inputs = model_and_inputs(paths)
     loaded = gleason.load(model)
+    say(running, f"Model: {model}, of {', '.join(loaded.classes)}.")
     table = loaded.grade(*inputs, out=out, roi=roi, series=series, **arguments(images, scoring, running))
     say(running, *(f"- {caution}" for caution in loaded.cautions(table)))
     return finish(running, table, f"Report: {out / 'report.html'}")

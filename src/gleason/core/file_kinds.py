@@ -2,6 +2,7 @@
 
 import os
 import re
+import zipfile
 from contextlib import suppress
 from enum import Enum, auto
 from itertools import islice
@@ -80,6 +81,16 @@ def kind_by_name(path: Path) -> Kind:
 def is_second_half(path: Path) -> bool:
     """Whether a file holds the voxels of a NIfTI or Analyze pair, for which its header stands in a folder."""
     return path.name.lower().endswith((".img", ".img.gz"))
+
+
+def is_model(path: Path) -> bool:
+    """Whether it is a model file, or is named like one: then it is damaged or missing, and no input."""
+    if path.suffix.lower() == ".gleason" and not os.path.isdir(path):  # noqa: PTH112
+        return True
+    if os.path.isfile(path):  # noqa: PTH113
+        with suppress(Exception), zipfile.ZipFile(path) as archive:  # what is no zip fails in many ways
+            return "model.json" in archive.namelist()
+    return False
 
 
 def is_dicom(path: Path) -> bool:
