@@ -74,6 +74,10 @@ class Confusion(Stored, tag="pattern-confusion"):
         spare = max(1 - np.linalg.matrix_rank(stated) / len(stated), 0)  # the means were fitted to these groups
         prior = PRIOR_PATIENTS * room.mean()
         between = (max(say @ excess, 0) + prior * within) / (say @ room * spare + prior)
+        # Few patients must not be able to explain a higher pattern away as a mistake.
+        support = design.sum(axis=1, keepdims=True) ** 2
+        unproven = np.triu(seen_as, 1) * PRIOR_PATIENTS**2 / (support + PRIOR_PATIENTS**2)
+        seen_as += np.diag(unproven.sum(axis=1)) - unproven
         return cls(patterns, tuple(map(tuple, seen_as.tolist())), min(float(between), 1.0), within)
 
     def unmistakable(self, peaks: np.ndarray, widening: float) -> np.ndarray:
