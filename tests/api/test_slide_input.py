@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+import tifffile
+from capped import capped
 from PIL import Image
 from slide_files import (
     RECIPE,
@@ -103,3 +105,21 @@ def test_a_correction_drawn_over_the_exported_map_labels_the_tiles(model, tmp_pa
     tiles = pd.read_csv(tmp_path / "second" / "tiles.csv")
     assert set(tiles["annotated"][tiles["x_px"] <= 128]) == {"benign"}
     assert set(tiles["annotated"][tiles["x_px"] >= 192]) == {"G4"}
+
+
+@pytest.mark.slow
+def test_a_tiff_that_claims_150000_pixels_a_side_and_holds_two_tiles_is_quick(model, tmp_path):
+    (folder := tmp_path / "slides").mkdir()
+    tile, count = CANCER[:128, :128].repeat(4, 0).repeat(4, 1), 293**2
+    options = {"shape": (150_000, 150_000, 3), "dtype": "u1", "tile": (512, 512), "compression": "zlib"}
+    options |= {"resolution": (4e4, 4e4), "resolutionunit": "CENTIMETER", "metadata": None, "bigtiff": True}
+    tifffile.imwrite(folder / "a.tif", (tile if index in (0, 40_000) else None for index in range(count)), **options)
+    write_pyramid(folder / "b.tif", np.hstack([tile, tile]), 0.25, levels=(1,), tile=512)
+    with tifffile.TiffFile(folder / "b.tif", mode="r+") as tiff:
+        for tag in ("ImageWidth", "ImageLength"):
+            tiff.pages.first.tags[tag].overwrite(150_000)
+    model.save(tmp_path / "a.gleason")
+    call = "gleason.load('a.gleason').grade('slides', out='out', jobs=1, quiet=True).to_json(orient='records')"
+    sparse, cut = json.loads(capped([call], tmp_path, seconds=30)[-1])
+    assert sparse["status"] == "ok" and sparse["graded_mm2"] == pytest.approx(2 * 0.128**2, rel=0.2)
+    assert cut["status"] == "failed" and "lists only 2 tiles" in cut["message"]

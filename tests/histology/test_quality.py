@@ -55,6 +55,9 @@ SPOILT = {
     "blue pen": (lambda: inked((30, 60, 170)), Reason.INK),
     "pure blue": (lambda: inked((0, 0, 255), 0.6), Reason.INK),
     "red pen": (lambda: inked((220, 20, 30)), Reason.INK),
+    "translucent black": (lambda: inked((15, 15, 15), 0.55), Reason.INK),
+    "translucent red": (lambda: inked((220, 20, 30), 0.6), Reason.INK),
+    "translucent navy": (lambda: inked((10, 20, 90), 0.7), Reason.INK),
     "black pen": (lambda: inked((15, 15, 15)), Reason.INK),
 }
 

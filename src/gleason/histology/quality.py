@@ -19,10 +19,12 @@ MIN_TISSUE_SHARE = 0.02
 MAX_INK_SHARE = 0.1  # of the tissue
 MAX_FOREIGN_SHARE = 0.25  # of the tissue
 MIN_INK_WIDTH_PX = 9  # wider than a nucleus, which can have the colour of blue ink
+MIN_FILM_WIDTH_PX = 21  # wider than a cluster of nuclei or of red cells, which have the colours of translucent ink
 ASSUMED_MPP = 0.4  # for an image of unknown scale: a fine scan, so that it is not taken for a blurred one
 ROW_STEP = 3  # fine detail is averaged over one row in so many, which is out of step with JPEG's blocks
 
 _STAINED, _INK, _TINTED, _FOREIGN = 1, 2, 4, 8
+_BLACK_FILM, _RED_FILM, _NAVY_FILM = 16, 32, 64
 
 
 class _Signs(NamedTuple):
@@ -105,7 +107,7 @@ def _signs(block: Tile) -> Iterator[_Signs]:
     area = windows.sums(tissue)
     shares = [
         windows.sums(tissue & each) / np.maximum(area, 1)
-        for each in (colours & _TINTED > 0, (colours & _FOREIGN > 0) & ~ink, ink)
+        for each in (colours & _TINTED > 0, (colours & _FOREIGN > 0) & ~ink, ink | _films(colours))
     ]
     green = cv2.extractChannel(rgb, 1).astype(np.float32)
     (level,) = _means([green[::ROW_STEP]], tissue[::ROW_STEP], windows)
@@ -154,6 +156,15 @@ def _wide(ink: np.ndarray) -> np.ndarray:
     return cv2.morphologyEx(ink.view(np.uint8), cv2.MORPH_OPEN, np.ones((MIN_INK_WIDTH_PX,) * 2, np.uint8)).view(bool)
 
 
+def _films(colours: np.ndarray) -> np.ndarray:
+    """Where black, red or navy ink lets the tissue show through."""
+    found, square = np.zeros_like(colours), np.ones((MIN_FILM_WIDTH_PX,) * 2, np.uint8)
+    for flag in (_BLACK_FILM, _RED_FILM, _NAVY_FILM):
+        if (middles := cv2.erode(colours & flag, square, borderValue=0)).any():
+            found |= cv2.dilate(middles, square)
+    return found > 0
+
+
 def _colours(rgb: np.ndarray) -> np.ndarray:
     """Each pixel's flags."""
     return _flags(*(channel.ravel() for channel in cv2.split(rgb))).reshape(rgb.shape[:2])
@@ -173,4 +184,7 @@ def _flags(reds: np.ndarray, greens: np.ndarray, blues: np.ndarray) -> np.ndarra
         # Both stains absorb green most. DAB's brown absorbs more blue, and most other blues absorb more red.
         is_foreign = (green - min(red, blue) > 10) | is_grey
         flags[i] = _STAINED * is_stained | _INK * is_ink | _TINTED * (not is_grey) | _FOREIGN * is_foreign
+        flags[i] |= _BLACK_FILM * ((brightest < 140) & (brightest - darkest < 60))
+        flags[i] |= _RED_FILM * ((red - max(green, blue) > 90) & (blue - green < 60))
+        flags[i] |= _NAVY_FILM * ((blue - red > 20) & (red - green < 35) & (brightest < 170))
     return flags

@@ -18,6 +18,7 @@ from gleason.features.extraction import CRASHED
 from gleason.features.modality import failure_row
 from gleason.histology.io.images import MAX_IMAGE_PIXELS
 from gleason.histology.io.opening import kept_open, open_slide
+from gleason.histology.io.pyramid import Pyramid
 from gleason.histology.modality import SLIDE_TILE_PX, HistologyModality
 from gleason.histology.scale import upsampling_note
 from gleason.histology.scan.annotations import require_readable
@@ -62,8 +63,8 @@ def check_slide(case: Case, modality: HistologyModality) -> list[str]:
     return [remark for remark in (*layout.remarks, upsampling_note(1 / layout.step)) if remark]
 
 
-def _layout_of(case: Case, modality: HistologyModality) -> tuple[Layout, bool]:
-    """The slide's layout, and whether its file streams. Raises `InputError` where it cannot be scanned."""
+def _layout_of(case: Case, modality: HistologyModality) -> tuple[Layout, Pyramid]:
+    """The slide's layout, and its open file. Raises `InputError` where it cannot be scanned."""
     require_files(case)
     if modality.input.mpp is None:
         raise InputError(
@@ -71,21 +72,27 @@ def _layout_of(case: Case, modality: HistologyModality) -> tuple[Layout, bool]:
             "Give the micrometres per pixel in an `mpp` column or with --mpp, or take it as one tile with --as tile."
         )
     slide, tile_px = open_slide(case.image), modality.input.tile_px or SLIDE_TILE_PX
-    return Layout.of(slide, case.image.name, case.mpp, modality.input.mpp, tile_px, is_dense(modality)), slide.streams
+    return Layout.of(slide, case.image.name, case.mpp, modality.input.mpp, tile_px, is_dense(modality)), slide
 
 
 def _plan(modality: HistologyModality, cache: Cache | None, case: Case) -> list[_Task] | FeatureRow:
     try:
-        layout, streams = _layout_of(case, modality)
+        layout, slide = _layout_of(case, modality)
         changed = last_change(case.image)
         key = case_key(case, modality) if cache else os.urandom(16).hex()
     except Exception as error:
         return failure_row(error)
-    blocks = layout.blocks()
+    blocks = [block for block in layout.blocks() if _is_stored(block, layout, slide)] or layout.blocks()[:1]
     # Each worker that takes part in an image that does not stream holds all of it.
-    workers = len(blocks) if streams else max(2 * MAX_IMAGE_PIXELS // (layout.width * layout.height), 1)
+    workers = len(blocks) if slide.streams else max(2 * MAX_IMAGE_PIXELS // (layout.width * layout.height), 1)
     size = -(-len(blocks) // workers)
     return [_Task(case, layout, blocks[start : start + size], key, changed) for start in range(0, len(blocks), size)]
+
+
+def _is_stored(block: Block, layout: Layout, slide: Pyramid) -> bool:
+    """Whether the file holds anything under the tiles that start in the block. A sparse one may claim any size."""
+    rows, columns = (cells + layout.tile_cells - 1 for cells in block.shape)
+    return slide.holds(*(cells * layout.cell_side for cells in (block.left, block.top, columns, rows)))
 
 
 def _scan(modality: HistologyModality, cache: Cache | None, task: _Task) -> list[BlockScan] | FeatureRow:
