@@ -1,13 +1,14 @@
-"""How well each MRI recipe finds a difference that is planted in real lesions.
+"""How well MRI recipes find significant cancer in real lesions, and differences that are planted in others.
 
-Half of ProstateX's patients, drawn at random, get the label GG3 and a synthetic change to their lesions; the others get
-GG2 and none. Every image then gets a gain and a smooth bias field of its own, as scanners give. Last come random
-labels on the images as they are, to show how often a report claims more than chance.
+`crops` is ProstateX's findings with T2 and ADC. For `planted`, half of its outlined patients, drawn at random, get
+the label GG3 and a synthetic change to their lesions; the others get GG2 and none. Every image then gets a gain and a
+smooth bias field of its own, as scanners give. `random` labels show how often a report claims more than chance.
 
-    python benchmarks/accuracy_mri.py
+    python benchmarks/accuracy_mri.py [crops | planted | random] [RECIPE ...]
 """
 
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -22,7 +23,8 @@ import gleason
 from gleason.mri.geometry.volume import Volume
 from gleason.mri.io.volume_files import read_volume
 
-COHORT = Path(os.environ.get("GLEASON_DATA", "../shared/data")) / "mri/prostatex/outlines.csv"
+DATA = Path(os.environ.get("GLEASON_DATA", "../shared/data"))
+COHORT, CROPS = DATA / "mri/prostatex/outlines.csv", DATA / "mri/prostatex-crops/manifest.csv"
 SEEDS = (101, 102, 103, 104, 105)  # the settings were chosen on 0, 1 and 2
 LABEL_DRAWS = 100
 
@@ -83,6 +85,28 @@ def metrics_of(cohort: pd.DataFrame, recipe: gleason.Recipe, seed: int) -> dict[
     return gleason.evaluate(cohort, recipe=alone, seed=seed, jobs=1, cache=False, quiet=True).metrics
 
 
+def on_crops(recipe: gleason.Recipe) -> str:
+    table, lines = gleason.extract(CROPS, recipe=recipe, jobs=1, cache=False, quiet=True), []
+    for title, cohort in (("without zone", table.drop(columns="zone")), ("with zone", table)):
+        runs = [metrics_of(cohort, recipe, seed) for seed in range(5)]
+        for name in (None, *runs[0]["others"]):
+            each = [run["others"][name] if name else run for run in runs]
+            auc, balanced = (np.mean([m[key]["value"] for m in each]) for key in ("roc_area", "balanced_accuracy"))
+            lines.append(f"{name or recipe.name}, {title}: AUC {auc:.3f}, balanced accuracy {balanced:.3f}")
+    return "\n".join(lines)
+
+
+def under_planted_changes(recipe: gleason.Recipe) -> str:
+    lines = []
+    for name, effect in EFFECTS.items():
+        areas = []
+        for seed in SEEDS:
+            with tempfile.TemporaryDirectory() as folder:
+                areas.append(metrics_of(write_cohort(Path(folder), effect, seed), recipe, seed)["roc_area"]["value"])
+        lines.append(f"{recipe.name}, {name}: AUC {np.mean(areas):.2f} ({min(areas):.2f} to {max(areas):.2f})")
+    return "\n".join(lines)
+
+
 def under_random_labels(recipe: gleason.Recipe) -> str:
     table, results = gleason.extract(COHORT, recipe=recipe, jobs=1, cache=False, quiet=True), []
     for seed in range(LABEL_DRAWS):
@@ -97,24 +121,9 @@ def under_random_labels(recipe: gleason.Recipe) -> str:
     )
 
 
-def main() -> None:
-    default, paper = gleason.read_recipe("mri"), gleason.read_recipe("radiomics-forest")
-    harmonised = {
-        "name": "radiomics-forest, harmonised",
-        "features": {"image": paper.features["image"] | {"harmonise": True}},
-    }
-    recipes = [default, paper, paper.model_copy(update=harmonised)]
-    print(f"| Planted change | {' | '.join(each.name for each in recipes)} |\n|---|{'---|' * len(recipes)}")
-    for name, effect in EFFECTS.items():
-        areas = []
-        for seed in SEEDS:
-            with tempfile.TemporaryDirectory() as folder:
-                cohort = write_cohort(Path(folder), effect, seed)
-                areas.append([metrics_of(cohort, recipe, seed)["roc_area"]["value"] for recipe in recipes])
-        cells = (f"{each.mean():.2f} ({each.min():.2f} to {each.max():.2f})" for each in np.array(areas).T)
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
-    print(under_random_labels(default))
-
+PARTS = {"crops": on_crops, "planted": under_planted_changes, "random": under_random_labels}
 
 if __name__ == "__main__":
-    main()
+    for part in [name for name in sys.argv[1:] if name in PARTS] or PARTS:
+        for recipe_name in [name for name in sys.argv[1:] if name not in PARTS] or ["mri", "radiomics-forest"]:
+            print(PARTS[part](gleason.read_recipe(recipe_name)), flush=True)

@@ -25,6 +25,7 @@ RECIPES = {
         ],
     ),
     "resnet": ("3.11", [["onnx", "onnxruntime"]]),
+    "neuroharmonize": ("3.11", [["neuroHarmonize==2.5.2"]]),
     "encoder": ("3.11", [["torch==2.13.0", "transformers", "pytest", "hypothesis", "-e", str(ROOT)]]),
 }
 

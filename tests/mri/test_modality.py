@@ -131,6 +131,49 @@ def test_adc_keeps_its_physical_value_in_whatever_unit_it_is_stored(row, unit):
     assert found[f"image_adc__{MEAN}"] == pytest.approx(IMAGE[MASK > 0].mean())
 
 
+def test_the_markers_of_a_lesion_worked_by_hand(row):
+    z, y, x = np.indices((5, 60, 60))
+    mask = ((z == 2) & (abs(y - 29.5) < 10) & (abs(x - 29.5) < 10)).astype(np.uint8)
+    adc = np.where(mask, np.where(x < 25, 600.0, 900.0), 1500.0)
+    adc[[1, 3]] = 3000  # the bladder, a slice away
+    adc[2, :5] = 200  # muscle, 7.5 mm away
+    bright = 100.0 * mask + x % 2
+    found = row(image_adc=adc, image_t2=1000 - bright, image_b1400=bright + 5, mask=mask)
+    assert found["image_adc__marker_adc_p10"] == 600
+    assert found["image_adc__marker_adc_ratio"] == pytest.approx(600 / 1500)
+    weights = np.exp(-((np.arange(17) * 0.5 / 2) ** 2) / 2)  # from the dark side's edge, as far as 4 sigmas
+    assert found["image_adc__marker_adc_focus"] == pytest.approx(np.average(adc[2, 30, 20:37], weights=weights))
+    assert found["image_t2__marker_volume_ml"] == pytest.approx(400 * 0.75 / 1000)
+    assert found["image_b1400__marker_dwi_contrast"] == pytest.approx(100 * 2.563, rel=1e-3)
+    assert found["image_t2__marker_t2_contrast"] == pytest.approx(-100 * 2.563, rel=1e-3)
+
+
+@pytest.mark.parametrize("failed", [0, -32768, np.nan])
+def test_failed_fits_are_no_tissue_and_leave_the_shape_whole(row, failed):
+    adc, holes = IMAGE.astype(np.float32), np.random.default_rng(0).random(IMAGE.shape) < 0.3
+    adc[holes] = failed
+    found, tissue = row(image_adc=adc), IMAGE[(MASK > 0) & ~holes]
+    assert found[f"image_adc__{MEAN}"] == pytest.approx(tissue.mean())
+    assert found["image_adc__marker_adc_p10"] == pytest.approx(np.percentile(tissue, 10), abs=0.01)
+    assert found.filter(like="shape").to_dict() == row(image_adc=IMAGE).filter(like="shape").to_dict()
+    assert "% of the lesion on image_adc is padding or failed fits" in found["message"]
+    assert_failed(row(image_adc=np.where(MASK, failed, IMAGE)), "only padding or failed fits")
+
+
+@pytest.mark.parametrize("asked", [{"recipe": "radiomics-forest"}, {"recipe": recipe_with(zeros_missing=False)}])
+def test_other_recipes_keep_zeros_as_values(row, asked):
+    adc = IMAGE * (np.arange(72) % 3 > 0)
+    assert row(image_adc=adc, **asked)[f"image_adc__{MEAN}"] == pytest.approx(adc[MASK > 0].mean())
+
+
+def test_padding_is_no_part_of_the_surroundings_but_a_dark_voxel_is(row):
+    padded = [as_image(np.pad(each, ((0, 0), (0, 30), (0, 30)))) for each in (IMAGE, MASK)]
+    assert_same(row(image=padded[0], mask=padded[1]), row())
+    image = IMAGE.copy()
+    image[5, 30, 34] = 0
+    assert row(image=image)["image__original_firstorder_Minimum"] < row()["image__original_firstorder_Minimum"]
+
+
 def test_an_adc_map_in_no_usual_unit_is_noted(row):
     assert row(image_adc=IMAGE)["message"] == ""
     assert "reads as 120 µm²/s" in row(image_adc=IMAGE / 10)["message"]
@@ -260,7 +303,7 @@ def test_a_tiny_or_flat_lesion_has_the_usual_columns_and_a_reason_for_empty_ones
     mask[part] = 1
     found = row(recipe, image=as_image(IMAGE, spacing), mask=as_image(mask, spacing))
     assert found["status"] == "ok", found["message"]
-    assert len(features(found)) == {"mri": 107, "radiomics-forest": 18}[recipe]
+    assert len(features(found)) == {"mri": 109, "radiomics-forest": 18}[recipe]
     assert np.isfinite(found[f"image__{MEAN}"])
     assert np.isnan(features(found)).any() == ("are empty" in found["message"])
     assert (mask.sum() < 3) == (f"only {mask.sum()} voxel" in found["message"])
@@ -447,7 +490,7 @@ def test_the_real_exams_t2_and_adc_come_straight_from_their_folders(data, row):
         mean = sitk.GetArrayFromImage(image)[sitk.GetArrayFromImage(mask) == 3].mean()
         assert paper[f"image_{sequence}__{MEAN}"] == pytest.approx(mean)
     assert default[f"image_adc__{MEAN}"] == pytest.approx(mean, rel=0.03)
-    assert np.isfinite(features(default)).sum() == 214
+    assert np.isfinite(features(default)).sum() == 220
     assert_failed(row(image=exam / "hbv_missing_slice", mask=case["mask"]), "gap of 6 mm", "1 slice is missing")
 
 

@@ -38,6 +38,7 @@ def evaluate(
     classes: Names = None,
     split: Split = "patient",
     seed: int = 0,
+    sensitivity: float | None = None,
     label: str | None = None,
     patient_pattern: str | None = None,
     mask: str | Path | None = None,
@@ -70,6 +71,9 @@ def evaluate(
         "grade", "significant" (GG2 and above against the rest) or "cancer"; the only labels to keep.
     split, seed
         What is held out whole: "patient", "site" or "image". The same seed gives the same results.
+    sensitivity : float, optional
+        Such as 0.9. A threshold for it is chosen in the training folds and kept in the model: of cancer, or of
+        significant cancer where no class is benign.
     estimator : scikit-learn classifier, optional
         Takes the place of the recipe's learner.
     label : str, optional
@@ -109,12 +113,12 @@ def evaluate(
     options = RunOptions(jobs, scheduler, cache, quiet)
     asked: dict[str, Any] = {
         "recipe": recipe, "params": params, "features": features, "task": task, "classes": classes, "split": split,
-        "label": label, "patient_pattern": patient_pattern, "mask": mask, "mpp": mpp,
+        "label": label, "patient_pattern": patient_pattern, "mask": mask, "mpp": mpp, "sensitivity": sensitivity,
     }  # fmt: skip
     study = Study(extractor=Extractor(options, own_groups, treat_as), estimator=estimator, **asked)
     datasets, tests = study.prepare(cohort, test)
     recipes = recipes_text([source for dataset in datasets for source in dataset.sources])
-    datasets, tests = with_rivals(datasets, tests)
+    datasets, tests = with_rivals(datasets, tests, study.extractor)
     if out is not None:
         outputs.protect(datasets[0].table.masks())
         outputs.expect(comparison_files([rival.name for rival in datasets[1:]]))

@@ -1,7 +1,7 @@
 """A trained model, and `gleason grade`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -17,9 +17,10 @@ from gleason.evaluation.verdict import (
 from gleason.features.extractor import Extractor
 from gleason.features.modality import CustomGroups, TreatAs
 from gleason.features.recipe import Recipe
+from gleason.model.decisions import require_share
 from gleason.model.file import load_grader, save_grader
 from gleason.model.grader import Grader
-from gleason.model.grading import gathered, grade_in_parts, with_choices
+from gleason.model.grading import gathered, grade_in_parts, with_choices, with_new_sites
 from gleason.model.starter import model_file
 from gleason.report.writers.evaluation_tables import PREDICTIONS
 from gleason.run.options import RunOptions
@@ -67,6 +68,29 @@ class Model:
             save_grader(self.grader, folder / Path(path).name)
 
     @public
+    @public
+    def with_sites(self, cohort: CohortSource, *, jobs: int | None = None, quiet: bool = False) -> "Model":
+        """A model with `combat` that also knows the new sites of a cohort, so that it can grade their cases one by one.
+
+        Parameters
+        ----------
+        cohort : path or DataFrame
+            At least 10 consecutive patients of each new site. They need no labels.
+        jobs, quiet
+            Processes (all cores by default); no progress bars.
+
+        Returns
+        -------
+        Model
+
+        Examples
+        --------
+        >>> gleason.load("model.gleason").with_sites("new-site.csv").save("both.gleason")
+        """
+        extractor = Extractor(RunOptions(jobs, quiet=quiet), self.own_groups)
+        return replace(self, grader=with_new_sites(self.grader, cohort_of_inputs([cohort]), extractor), path=None)
+
+    @public
     def grade(
         self,
         *inputs: CohortSource | Sequence[CohortSource],
@@ -74,6 +98,7 @@ class Model:
         mask: str | Path | None = None,
         roi: str | int | None = None,
         series: str | int | None = None,
+        prevalence: float | None = None,
         mpp: float | None = None,
         treat_as: TreatAs = None,
         specimen: Specimen = "biopsy",
@@ -93,6 +118,9 @@ class Model:
             The folder for report.html and predictions.csv; for slides also their tables, pages and maps.
         roi, series : optional
             Which region of the mask, and which volume of a DICOM folder, for the images that name none.
+        prevalence : float, optional
+            The share of cancer among such cases, or of significant cancer where no class is benign. The probabilities
+            are moved to it by Bayes' rule; the grades, and so the sensitivity, stay as they are.
         mask : path or str, optional
             The mask or annotations of the cases that name none, or the column that names them.
         mpp : float, optional
@@ -118,6 +146,8 @@ class Model:
         if out is not None:
             outputs = Outputs.folder(out, [REPORT, PREDICTIONS], given)
         grader, extractor = self.grader, Extractor(RunOptions(jobs, scheduler, cache, quiet), self.own_groups, treat_as)
+        require_share("prevalence", prevalence)
+        grader = replace(grader, prevalence=prevalence)
         chosen = {"roi": roi, "series": series}
         apart = [[each] for each in given] if len(grader.sources) > 1 and given else [given]
         exams = len({settings.get("sequence") for settings in grader.sources[0].recipe.features.values()}) > 1
@@ -130,7 +160,7 @@ class Model:
 
             outputs.protect(mask for cohort in cohorts for mask in cohort.masks())
             asked, model = chosen | {"mpp": mpp, "as": treat_as, **rules.model_dump()}, self.path or self
-            record = provenance("grade", [model, *given], asked | {"mask": mask, "out": out})
+            record = provenance("grade", [model, *given], asked | {"mask": mask, "prevalence": prevalence, "out": out})
             of_one_slide = provenance("grade", [model], asked)
             predictions = write_grades(outputs, parts, grader, cohorts[0], extractor, rules, record, of_one_slide)
         if len(given) == len(grader.sources) == 1 and isinstance(given[0], pd.DataFrame):

@@ -41,6 +41,7 @@ def train(
     classes: Names = None,
     split: Split = "patient",
     seed: int = 0,
+    sensitivity: float | None = None,
     label: str | None = None,
     patient_pattern: str | None = None,
     mask: str | Path | None = None,
@@ -69,6 +70,9 @@ def train(
         "grade", "significant" (GG2 and above against the rest) or "cancer"; the only labels to keep.
     split, seed
         What is held out whole: "patient", "site" or "image". The same seed gives the same results.
+    sensitivity : float, optional
+        Such as 0.9. A threshold for it is chosen in the training folds and kept in the model: of cancer, or of
+        significant cancer where no class is benign.
     estimator : scikit-learn classifier, optional
         Takes the place of the recipe's learner.
     label : str, optional
@@ -104,7 +108,7 @@ def train(
     study = Study(
         extractor=Extractor(RunOptions(jobs, scheduler, cache, quiet), own_groups, treat_as),
         recipe=recipe, params=params, features=features, task=task, classes=classes, split=split, label=label,
-        patient_pattern=patient_pattern, mask=mask, mpp=mpp, estimator=estimator,
+        patient_pattern=patient_pattern, mask=mask, mpp=mpp, estimator=estimator, sensitivity=sensitivity,
     )  # fmt: skip
     (dataset,), _ = study.prepare(cohort)
     with progress_bar("Fitting", 1, quiet) as advance:
@@ -114,6 +118,11 @@ def train(
     grader = replace(grader, training={**grader.training, "at_chance": at_chance})
     table, source = dataset.table, grader.sources[0]
     notes = [*[AT_CHANCE] * at_chance, *dataset.notes, *grader.classifier.notes]
+    if (decide := grader.classifier.decide).threshold is not None:
+        notes.append(
+            f"For a sensitivity of {decide.sensitivity:g}, a case is positive from a probability of "
+            f"{decide.threshold:.3f} of {' or '.join(grader.classes[decide.first_positive :])}."
+        )
     if dataset.with_slides and (limits := limits_of(grader.classes)):
         notes.append(f"On slides, {limits}.")
     if table.image_columns and source.extracted and not source.from_images:

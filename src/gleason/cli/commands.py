@@ -147,6 +147,7 @@ def grade(
     out: Path,
     roi: str | None = None,
     series: str | None = None,
+    prevalence: float | None = None,
     images: Images = IMAGES,
     scoring: Scoring = SCORING,
     running: Running = RUNNING,
@@ -164,13 +165,16 @@ def grade(
     series
         Which volume of an exam's DICOM folder, as `gleason check FOLDER` lists them; for several sequences,
         `t2: 4; dwi: 6 b=800`.
+    prevalence
+        The share of cancer among your cases, such as 0.2. It changes the probabilities, and no grade.
     """
     from gleason.model.starter import model_and_inputs
 
     model, inputs = model_and_inputs(paths)
     loaded = gleason.load(model)
     say(running, f"Model: {model}, of {', '.join(loaded.classes)}.")
-    table = loaded.grade(*inputs, out=out, roi=roi, series=series, **arguments(images, scoring, running))
+    shared = arguments(images, scoring, running)
+    table = loaded.grade(*inputs, out=out, roi=roi, series=series, prevalence=prevalence, **shared)
     say(running, *(f"- {caution}" for caution in loaded.cautions(table)))
     return finish(running, table, f"Report: {out / 'report.html'}")
 

@@ -53,6 +53,8 @@ class Learning:
     "Keep only these, such as GG2,GG3,GG4."
     split: Literal["patient", "site", "image"] = "patient"
     "What is held out whole. By image, scores are far too high if a patient has several."
+    sensitivity: float | None = None
+    "Choose the threshold that finds this share of the cancers, such as 0.9, in the training folds."
     seed: Seed = 0
     "The same seed gives the same results."
 

@@ -130,6 +130,8 @@ def predict_held_out(grader: Grader, held: FeatureTable, rules: ScoringRules) ->
     learnt = weights(grader) | (influence(grader, held.rows) if len(held.rows) else {})
     if isinstance(grader.classifier, Classifier) and grader.recipe.selection:
         learnt["selected"] = {grader.features[i]: 1.0 for i in grader.classifier.inputs.selected}
+    if (decide := grader.classifier.decide).threshold is not None and decide.sensitivity:
+        learnt["decision"] = {"sensitivity": decide.sensitivity, "threshold": decide.threshold}
     if held.slides:
         limits = limits_of(grader.classes) * (grader.task != CANCER)
         notes: tuple[str, ...] = (f"On slides, {limits}.",) * bool(limits)

@@ -13,7 +13,7 @@ from gleason.core.features import feature_columns, group_of
 from gleason.features.extraction import extract_in_parts
 from gleason.features.modalities import in_full, kind_of_input, modality_of, require_kind, stored_recipe
 from gleason.features.modality import CustomGroups, Modality, TreatAs
-from gleason.features.named_columns import has_column, match_columns, survey_columns, with_encoded
+from gleason.features.named_columns import absent_columns, match_columns, survey_columns, with_encoded, with_zone
 from gleason.features.recipe import Recipe
 from gleason.features.source import Source
 from gleason.features.table import PLACE, FeatureTable, as_bags, joined
@@ -85,16 +85,17 @@ class Extractor:
                 extracted, from_images = chosen or [n for n in held if group_of(n) not in unwanted], bool(stored)
             if not extracted and not surveyed:
                 raise InputError(_why_no_features(table, recipe, bool(held)))
+            stated = with_zone(cohort, surveyed) if recipe.zone else surveyed
             source = Source(
-                name=recipe.modality, recipe=recipe, from_images=from_images, extracted=extracted, named=surveyed
+                name=recipe.modality, recipe=recipe, from_images=from_images, extracted=extracted, named=stated
             )
-            found.append((source, with_encoded(table, surveyed)))
+            found.append((source, with_encoded(table, stated)))
         return found
 
     def to_grade(self, cohort: Cohort, source: Source, to_show: bool = False) -> Iterator[FeatureTable]:
         """The table of the features that a model of `source` needs, in parts."""
         stored = stored_recipe(cohort)
-        if absent := [column for column in source.named if not has_column(cohort, column)]:
+        if absent := absent_columns(cohort, source.named):
             raise InputError(
                 f"{cohort.name} has no column '{absent[0]}'. The model also learnt from "
                 f"{', '.join(list(source.named)[:10])}: give a table with these columns. A cell may be empty."

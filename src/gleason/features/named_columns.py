@@ -15,6 +15,7 @@ from gleason.cohort.headers import squeezed
 from gleason.cohort.labels import UNKNOWN
 from gleason.cohort.spelling import find_column
 from gleason.cohort.tables import parse_number
+from gleason.cohort.zones import ZONE, ZONES, zone_header, zones_of
 from gleason.core.errors import InputError
 from gleason.core.features import feature_column, feature_columns
 
@@ -43,7 +44,7 @@ def match_columns(cohort: Cohort, patterns: Sequence[str]) -> list[str]:
             matches = [
                 n for n in cohort.rows if fnmatchcase(n.casefold(), pattern.casefold()) and n not in NEVER_FEATURES
             ]
-            matches = [n for n in matches if n not in files and (_is_grade(pattern) or not _is_grade(n))]
+            matches = [n for n in matches if n not in files and (is_grade(pattern) or not is_grade(n))]
             if not matches:
                 raise InputError(f"--features: no column of {cohort.name} matches '{pattern}'.")
             found += matches
@@ -54,7 +55,7 @@ def match_columns(cohort: Cohort, patterns: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _is_grade(header: str) -> bool:
+def is_grade(header: str) -> bool:
     return bool(_GRADE.search(header)) and not feature_columns([header])
 
 
@@ -73,6 +74,8 @@ def giveaways(table: pd.DataFrame, columns: NamedColumns) -> list[str]:
     """A note on each column whose few values settle the label."""
     notes = []
     for name in table.columns.intersection(list(columns)):
+        if len(np.unique(_plain_numbers(table[name]))) > MAX_CATEGORIES + 1:
+            continue
         stated = _stated(table[name])
         if 2 <= stated.nunique() <= min(MAX_CATEGORIES, stated.count() / 4):
             labels = table["label"].groupby(stated)
@@ -83,8 +86,11 @@ def giveaways(table: pd.DataFrame, columns: NamedColumns) -> list[str]:
 
 def survey_columns(cohort: Cohort, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
     """Whether each column holds numbers or categories."""
-    surveyed = {}
+    surveyed: dict[str, tuple[str, ...]] = {}
     for name in names:
+        if np.isfinite(_plain_numbers(cohort.rows[name])).any():
+            surveyed[name] = ()
+            continue
         stated = _stated(cohort.rows[name]).dropna()
         if stated.empty:
             raise InputError(f"--features: the column '{name}' is empty.")
@@ -101,6 +107,19 @@ def survey_columns(cohort: Cohort, names: Sequence[str]) -> dict[str, tuple[str,
     return surveyed
 
 
+def with_zone(cohort: Cohort, columns: NamedColumns) -> dict[str, tuple[str, ...]]:
+    """`columns` with the lesions' zone, if the cohort states any. Its categories are then `ZONES` and no others."""
+    if zones_of(cohort.rows).isna().all():
+        return dict(columns)
+    header = zone_header(cohort.rows)
+    return {name: categories for name, categories in columns.items() if name != header} | {ZONE: ZONES}
+
+
+def absent_columns(cohort: Cohort, columns: NamedColumns) -> list[str]:
+    """Those that a cohort to grade must have, and lacks. It may lack the zone."""
+    return [name for name, categories in columns.items() if categories != ZONES and not has_column(cohort, name)]
+
+
 def encoded_names(columns: NamedColumns) -> list[str]:
     return [
         feature_column(GROUP, f"{name}={category}" if category else name)
@@ -113,9 +132,9 @@ def with_encoded(cohort: AnyCohort, columns: NamedColumns) -> AnyCohort:
     """`cohort` with a feature for each column of numbers and for each category. What is missing is NaN."""
     encoded, missing = [], {}
     for name, categories in columns.items():
-        header = _header(cohort, name)
+        header = name if categories == ZONES else _header(cohort, name)
         if categories:
-            stated = _stated(cohort.rows[header])
+            stated = zones_of(cohort.rows) if categories == ZONES else _stated(cohort.rows[header])
             encoded += [np.where(stated.isin(categories), stated == category, np.nan) for category in categories]
         else:
             encoded.append(numbers(cohort, header))
@@ -152,6 +171,14 @@ def _stated(column: pd.Series) -> pd.Series:
     return text.mask(text.isin(UNKNOWN))
 
 
+def _plain_numbers(column: pd.Series) -> np.ndarray:
+    """The cells as numbers, if all are empty or written as programs write them; else none. Wide tables go this way."""
+    try:
+        return np.array([np.nan if cell == "" else float(cell) for cell in np.asarray(column.array).tolist()])
+    except (TypeError, ValueError):
+        return np.empty(0)
+
+
 def _is_number(text: str) -> bool:
     with suppress(ValueError):
         return not np.isnan(parse_number(text))  # `none` may well be a category
@@ -160,8 +187,8 @@ def _is_number(text: str) -> bool:
 
 def numbers(cohort: Cohort, column: str) -> np.ndarray:
     """One of the user's own columns as numbers, with NaN where it is empty. Decimal commas are understood."""
-    if pd.api.types.is_float_dtype(cohort.rows[column]):
-        return cohort.rows[column].to_numpy(float, copy=True)
+    if len(plain := _plain_numbers(cohort.rows[column])):
+        return plain
     texts = ["" if text.strip().casefold() in UNKNOWN else text for text in cohort.rows[column].astype(str).fillna("")]
     if (row := _doubtful_thousands(texts)) is not None:
         raise InputError(

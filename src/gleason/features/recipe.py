@@ -29,12 +29,19 @@ class Validation(Settings):
     repeats: int = Field(1, ge=1, le=100)
 
 
+class CombatStep(Settings):
+    by: str = "site"
+    keep: tuple[str, ...] = ()  # covariates, such as age, whose effects are no site's
+
+
 class Recipe(Settings):
     name: str
     description: str = ""
     modality: Literal["histology", "mri", "table"]
     input: Section = Field(default_factory=dict)  # checked by the modality, as are the feature groups
     features: Annotated[dict[GroupName, Section], BeforeValidator(_names_as_groups)] = Field(default_factory=dict)
+    zone: bool = False  # whether a cohort's `zone` column is a feature, unasked
+    combat: CombatStep | None = None
     selection: tuple[Section, ...] = ()
     learner: Section
     slide_learner: Section = Field(default={"kind": "pattern-map"})

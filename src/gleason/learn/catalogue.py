@@ -3,6 +3,8 @@
 LEARNERS = {
     "logistic": "gleason.learn.learners.logistic:Logistic",
     "rank-logistic": "gleason.learn.learners.rank_logistic:RankLogistic",
+    "adaptive-ridge": "gleason.learn.learners.adaptive_ridge:AdaptiveRidge",
+    "known-first": "gleason.learn.learners.known_first:KnownFirst",
     "additive-logistic": "gleason.learn.learners.additive:AdditiveLogistic",
     "mkl": "gleason.learn.learners.mkl:MKL",
     "average-kernel": "gleason.learn.learners.mkl:AverageKernel",

@@ -5,12 +5,13 @@ A source that a patient lacks adds nothing, so the others answer alone.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 
 from gleason.learn.base import Sample
+from gleason.learn.decision import Decision
 from gleason.learn.pipeline import Classifier, OutOfFold, Prediction
 from gleason.learn.stored import Stored, require
 from gleason.learn.uncertainty.conformal import conformal_sets, conformal_threshold
@@ -42,6 +43,7 @@ class FusedClassifier(Stored, tag="fused-classifier"):
     prior: np.ndarray
     conformal_cutoff: float
     notes: tuple[str, ...]
+    decide: Decision = field(default_factory=Decision)
 
     def __post_init__(self) -> None:
         require(len(self.weights) == len(self.sources), "the fusion's weights do not fit its sources")
@@ -58,8 +60,9 @@ class FusedClassifier(Stored, tag="fused-classifier"):
                 logits += weight * source.evidence(own.probabilities, present, len(self.prior))
                 unfamiliarity[present] = np.fmax(unfamiliarity[present], own.unfamiliarity)
         probabilities = softmax(logits, axis=1)
-        plausible = conformal_sets(probabilities, self.conformal_cutoff)
-        return Prediction(probabilities, probabilities.argmax(axis=1), plausible, logits, unfamiliarity)
+        predicted = self.decide(probabilities)
+        plausible = conformal_sets(probabilities, self.conformal_cutoff, predicted)
+        return Prediction(probabilities, predicted, plausible, logits, unfamiliarity)
 
 
 def fit_fused(sample: Sample, fits: Sequence[Fit], coverage: float) -> tuple[FusedClassifier, OutOfFold]:
@@ -91,7 +94,10 @@ def fit_fused(sample: Sample, fits: Sequence[Fit], coverage: float) -> tuple[Fus
     weights = minimize(loss, np.ones(len(sources)), jac=True, bounds=[(0, None)] * len(sources)).x
     fused = softmax(np.log(prior) + stacked @ weights, axis=1)
     threshold = conformal_threshold(fused, sample.labels, coverage)
-    return FusedClassifier(sources, weights, prior, threshold, tuple(notes)), OutOfFold(fused, sample, fused, fused)
+    balanced = any(source.classifier.decide.shares is not None for source in sources.values())
+    decide = Decision.balanced(fused) if balanced else Decision()
+    whole = FusedClassifier(sources, weights, prior, threshold, tuple(notes), decide)
+    return whole, OutOfFold(fused, sample, fused, fused)
 
 
 def _present(values: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Everything that is learnt from data, in order: imputing, selecting, tuning, fitting and calibrating."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -9,13 +9,14 @@ from pydantic import Field
 
 from gleason.core.settings import Settings
 from gleason.learn.base import Learner, Sample, Scorer, Selector
+from gleason.learn.decision import Decision
 from gleason.learn.folds import assign_folds
 from gleason.learn.selection.stability import stable_first
 from gleason.learn.stored import Stored, require
-from gleason.learn.uncertainty.calibration import CALIBRATORS, SigmoidCalibrator, TemperatureCalibrator
+from gleason.learn.uncertainty.calibration import CALIBRATORS, Calibrator
 from gleason.learn.uncertainty.conformal import conformal_sets, conformal_threshold
 from gleason.learn.uncertainty.out_of_distribution import Gaussian, familiar_distance
-from gleason.learn.uncertainty.shrinkage import Shrinkage
+from gleason.learn.uncertainty.shrinkage import ONSETS, Shrinkage
 
 PATIENT_POWERS = {"rows": 0.0, "root": 0.5, "patients": 1.0}  # a row weighs (its patient's rows) ** -power
 MAX_BALANCING = 4  # a rare class's rows weigh at most this many times those of a class of average size
@@ -28,9 +29,11 @@ class Fitting(Settings):
     weigh: Literal["rows", "root", "patients"] = "rows"
     balance_sites: bool = False
     balance_classes: bool = False
-    calibration: Literal["sigmoid", "temperature"] = "sigmoid"
+    calibration: Literal["sigmoid", "temperature", "logistic"] = "sigmoid"
+    decision: Literal["likeliest", "balanced"] = "likeliest"
     coverage: float = Field(0.9, gt=0, lt=1)
     doubt: bool = True
+    doubt_from: float = Field(ONSETS[0], ge=0, le=ONSETS[-1])
 
 
 @dataclass(frozen=True)
@@ -47,8 +50,10 @@ class Inputs(Stored, tag="inputs"):
 
     @classmethod
     def fit(cls, values: np.ndarray) -> "Inputs":
-        medians = [np.median(c[np.isfinite(c)]) if np.isfinite(c).any() else 0.0 for c in values.T]
-        return cls(np.array(medians), np.arange(len(medians)))
+        finite, columns = np.isfinite(values), np.arange(values.shape[1])
+        ordered, counts = np.sort(np.where(finite, values, np.inf), axis=0), finite.sum(axis=0)
+        middles = (ordered[(counts - 1) // 2, columns] + ordered[counts // 2, columns]) / 2
+        return cls(np.where(counts, middles, 0.0), columns)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         values = values[:, self.selected]
@@ -68,13 +73,14 @@ class Prediction:
 class Classifier(Stored, tag="classifier"):
     inputs: Inputs
     scorer: Scorer
-    calibrate: SigmoidCalibrator | TemperatureCalibrator
+    calibrate: Calibrator
     gaussian: Gaussian
     familiar_distance: float
     shrinkage: Shrinkage | None
     conformal_cutoff: float
     tuned: float
     notes: tuple[str, ...]
+    decide: Decision = field(default_factory=Decision)
 
     def __post_init__(self) -> None:
         require(self.gaussian.axes.shape[1] == len(self.inputs.selected), "unfamiliarity is measured on other features")
@@ -88,8 +94,9 @@ class Classifier(Stored, tag="classifier"):
         probabilities, trust = self.calibrate(scores), np.ones((1, 1))
         if self.shrinkage:
             probabilities, trust = self.shrinkage(probabilities, unfamiliarity), self.shrinkage.trust(unfamiliarity)
-        plausible = conformal_sets(probabilities, self.conformal_cutoff * trust)
-        return Prediction(probabilities, probabilities.argmax(axis=1), plausible, scores, unfamiliarity)
+        predicted = self.decide(probabilities)
+        plausible = conformal_sets(probabilities, self.conformal_cutoff * trust, predicted)
+        return Prediction(probabilities, predicted, plausible, scores, unfamiliarity)
 
 
 class Supervision:
@@ -141,14 +148,15 @@ def fit_classifier(
 
     familiar, tuned, calibrate = familiar_distance(all_distances), candidates[best], calibrators[best]
     of_all, of_judged = calibrate(all_scores[best]), calibrate(scores[best])
-    shrinkage = Shrinkage.fit(of_judged, distances / familiar, judged) if fitting.doubt else None
+    shrinkage = Shrinkage.fit(of_judged, distances / familiar, judged, fitting.doubt_from) if fitting.doubt else None
     if shrinkage:
         of_all, of_judged = shrinkage(of_all, all_distances / familiar), shrinkage(of_judged, distances / familiar)
     cutoff = conformal_threshold(of_judged, judged.labels, fitting.coverage)
 
     whole = supervision.to_fit(sample, np.ones(len(sample.labels), bool))
     inputs, (scorer,), gaussian, notes = _fit(whole, selectors, learner, fitting, [tuned], seed)
-    classifier = Classifier(inputs, scorer, calibrate, gaussian, familiar, shrinkage, cutoff, tuned, notes)
+    decide = Decision.balanced(of_judged) if fitting.decision == "balanced" else Decision()
+    classifier = Classifier(inputs, scorer, calibrate, gaussian, familiar, shrinkage, cutoff, tuned, notes, decide)
     return classifier, OutOfFold(of_all, judged, of_judged, calibrate(all_scores[best]))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gleason.cohort.confounding import site_leak
 from gleason.cohort.patients import resampling_units
+from gleason.cohort.zones import ZONE, zone_header
 from gleason.features.named_columns import giveaways
 from gleason.features.table import FeatureTable
 from gleason.model.dataset import Dataset
@@ -20,6 +21,8 @@ def cautions_of(dataset: Dataset, patients_from_pattern: bool) -> Iterator[str]:
             f"Some masks hold several regions ({', '.join(rows['roi'][rows['roi'] != ''].unique()[:5])}). Each lesion "
             "has its case's label, and any gland or zone is left out. To label each, give it a row with a `roi`."
         )
+    if dataset.recipe.zone and (header := zone_header(rows)) and not {ZONE, header} & set(dataset.sources[0].named):
+        yield f"The column '{header}' was not learnt from: it names no zone. Write PZ, TZ, CZ, AS or SV."
     leak = site_leak(usable["label"], usable["site"], resampling_units(usable)) if "site" in usable else None
     if leak and leak.gives_label_away:
         yield leak.message

@@ -21,6 +21,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     estimator: Any = None  # the user's own scikit-learn classifier, in place of the recipe's learner
     with_slides: bool = False  # here or in the test set; patterns are then learnt, since scores are made of them
+    sensitivity: float | None = None  # for which a threshold is to be chosen
 
     @property
     def name(self) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from gleason.learn.fusion import FusedClassifier
 from gleason.learn.pipeline import Classifier
 from gleason.learn.stored import flatten, require, restore
 from gleason.model.grader import Grader
+from gleason.model.harmonisation import Harmonisation
 from gleason.model.migrations import from_format_1
 from gleason.run.outputs import atomic
 from gleason.slides.learner import SLIDE_LEARNERS, SlideScorer
@@ -38,6 +40,7 @@ class _Contents(Settings):
     slide_scorer: Any
     classifier: Any
     self_check: Any
+    harmonisations: Any = ()
 
 
 def save_grader(grader: Grader, path: Path) -> None:
@@ -52,6 +55,7 @@ def save_grader(grader: Grader, path: Path) -> None:
         training=dict(grader.training),
         slide_scorer=flatten(grader.slide_scorer, arrays),
         classifier=flatten(grader.classifier, arrays),
+        harmonisations=flatten(grader.harmonisations, arrays),
         self_check=flatten((grader.probes, grader.classifier.predict(grader.probes).probabilities), arrays),
     )
     _require_within_limit(sum(array.nbytes for array in arrays), MAX_UNPACKED_BYTES, path)
@@ -106,6 +110,9 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Grader:
     scorer = restore(contents.slide_scorer, arrays, SLIDE_LEARNERS.values())
     require(isinstance(scorer, SlideScorer | None), "its slide scorer is none")
     grader = Grader(contents.sources, contents.classes, contents.task, classifier, contents.training, probes, scorer)
+    grader = replace(grader, harmonisations=restore(contents.harmonisations, arrays))
+    for each in grader.harmonisations:
+        require(isinstance(each, Harmonisation) and (each.columns < probes.shape[1]).all(), "its ComBat is damaged")
     require(probes.shape[1] == len(grader.features), "its features do not fit its arrays")
     require(expected.shape == (len(probes), len(grader.classes)), "its classes do not fit its arrays")
     found = classifier.predict(probes).probabilities

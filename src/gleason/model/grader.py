@@ -1,6 +1,6 @@
 """A trained grader: features in, grades out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gleason.cohort.cohort import Cohort
 from gleason.cohort.patients import Split, patients_of
 from gleason.cohort.spelling import RENAMED_PREFIX
 from gleason.cohort.targets import require_two_classes
@@ -19,10 +20,13 @@ from gleason.features.recipe import Recipe
 from gleason.features.source import Source, features_of
 from gleason.features.table import FeatureTable
 from gleason.learn.base import Sample
+from gleason.learn.decision import at_prevalence
 from gleason.learn.fusion import FusedClassifier, fit_fused
 from gleason.learn.learners.estimator import CustomEstimator
 from gleason.learn.pipeline import Classifier, OutOfFold, Prediction, Supervision, fit_classifier
 from gleason.model.dataset import Dataset
+from gleason.model.decisions import assumed_shares, at_sensitivity, first_positive
+from gleason.model.harmonisation import Harmonisation
 from gleason.run.threads import one_thread
 from gleason.slides.bag import Bag
 from gleason.slides.learner import Bags, SlideScorer
@@ -43,6 +47,8 @@ class Grader:
     training: Mapping[str, Any]  # counts alone: no id and no path
     probes: np.ndarray  # made-up rows, on which a model file checks itself
     slide_scorer: SlideScorer | None = None
+    harmonisations: tuple[Harmonisation, ...] = ()  # of the sources whose recipes have `combat`
+    prevalence: float | None = None  # among the cases of one call to `grade`; never stored
 
     @property
     def recipe(self) -> Recipe:
@@ -53,11 +59,20 @@ class Grader:
         return features_of(self.sources)
 
     def values(self, table: pd.DataFrame) -> np.ndarray:
-        return table[list(self.features)].to_numpy(float)
+        values = table[list(self.features)].to_numpy(float)
+        for harmonise in self.harmonisations:
+            values = harmonise(Cohort(table), values)
+        return values
 
     def infer(self, usable: pd.DataFrame) -> Prediction:
         with one_thread():
-            return self.classifier.predict(self.values(usable))
+            found = self.classifier.predict(self.values(usable))
+        if self.prevalence is None:
+            return found
+        fitting = self.recipe.fitting if len(self.sources) == 1 else None
+        assumed = assumed_shares(self.classes, self.training["cases"], fitting)
+        moved = at_prevalence(found.probabilities, assumed, first_positive(self.classes), self.prevalence)
+        return replace(found, probabilities=moved)
 
     def predict(self, table: FeatureTable, rules: ScoringRules) -> "Predictions":
         """Every case's answer: a bag of one gets the classifier's, and a slide the slide scorer's."""
@@ -67,6 +82,9 @@ class Grader:
         if len(single):
             found, scores = self.infer(single), pd.DataFrame(index=table.rows.index[single.index])
             scores[list(self.classes)] = found.scores
+            for each in self.harmonisations:
+                rows.loc[single.index, "message"] += " " + pd.Series(each.remarks(Cohort(single)), single.index)
+                rows["message"] = rows["message"].str.strip()
             columns = {"predicted": names[found.predicted]}
             columns["plausible"] = np.array([SET_SEPARATOR.join(names[row]) for row in found.plausible])
             columns |= {f"p_{name}": chances for name, chances in zip(names, found.probabilities.T, strict=True)}
@@ -80,6 +98,9 @@ class Grader:
 
     def require_slide_scorer(self) -> SlideScorer:
         require_benign_class(self.classes)
+        if self.harmonisations or self.prevalence is not None:
+            asked = "a model with `combat`" if self.harmonisations else "--prevalence"
+            raise InputError(f"{asked} serves tiles, lesions and table rows, and no slides.")
         if self.slide_scorer is None:
             raise InputError("the model cannot score a slide: it did not learn from tiles.")
         if self.recipe.input.get("in_pixels"):
@@ -131,6 +152,9 @@ def train_grader(dataset: Dataset, split: Split = "patient", seed: int = 0) -> t
     if not table.slides:
         require_two_classes(labels, "the training data")
     values = rows[list(dataset.features)].to_numpy(float)
+    harmonisations = tuple(_harmonisations(dataset, table, values))
+    for harmonise in harmonisations:
+        values = harmonise(table, values)
     bags = Bags(dataset.features, values, labels.to_numpy(object), patients_of(rows, split), table.bags(), dataset.task)
     if "site" in rows:
         bags = replace(bags, sites=pd.factorize(rows["site"], sort=True, use_na_sentinel=False)[0])
@@ -144,6 +168,8 @@ def train_grader(dataset: Dataset, split: Split = "patient", seed: int = 0) -> t
             classes, classifier, out_of_fold, scorer = recipe.build_slide_learner().fit(bags, fits[0], seed)
         else:
             classifier, out_of_fold = fits[0](sample)
+    if dataset.sensitivity:
+        classifier = at_sensitivity(classifier, classes, out_of_fold, dataset.sensitivity)
     training = {
         "cases": {name: int((labels == name).sum()) for name in in_order(labels)},
         "patients": rows["patient"].nunique() if "patient" in rows else None,
@@ -152,7 +178,18 @@ def train_grader(dataset: Dataset, split: Split = "patient", seed: int = 0) -> t
         "seed": seed,
     }
     probes = _probes(values, seed)
-    return Grader(dataset.sources, tuple(classes), dataset.task, classifier, training, probes, scorer), out_of_fold
+    grader = Grader(dataset.sources, tuple(classes), dataset.task, classifier, training, probes, scorer)
+    return replace(grader, harmonisations=harmonisations), out_of_fold
+
+
+def _harmonisations(dataset: Dataset, table: FeatureTable, values: np.ndarray) -> Iterator[Harmonisation]:
+    stop = 0
+    for source in dataset.sources:
+        start, stop = stop, stop + len(source.features)
+        if source.recipe.combat and dataset.with_slides:
+            raise InputError(f"the recipe {source.recipe.name} has `combat`, which serves no slides. Remove it.")
+        if source.recipe.combat:
+            yield Harmonisation.fit(source, range(start, stop), table, values)
 
 
 def _fit(

@@ -13,11 +13,12 @@ from gleason.core.errors import InputError
 from gleason.core.scoring import ScoringRules
 from gleason.features.extractor import Extractor
 from gleason.features.modalities import WORDS, kind_of_input
-from gleason.features.named_columns import has_column
+from gleason.features.named_columns import absent_columns
 from gleason.features.source import Source
 from gleason.features.table import FeatureTable, joined
 from gleason.model.fusion import fuse, require_one_spelling
 from gleason.model.grader import Grader, Predictions, blanked
+from gleason.model.harmonisation import LEAST_NEW_PATIENTS
 from gleason.slides.scores import agreement, slide_remarks
 
 
@@ -42,6 +43,17 @@ def grade_in_parts(
             cohort = cohort.with_rows(cohort.rows[~slides])
     for table in extractor.to_grade(cohort, grader.sources[0], to_show=True):
         yield _with_remarks(grader.predict(table, rules), grader)
+
+
+def with_new_sites(grader: Grader, cohort: Cohort, extractor: Extractor) -> Grader:
+    """The grader, keeping the ComBat estimates that grading this cohort would make."""
+    if len(grader.sources) > 1 or not grader.harmonisations:
+        raise InputError("only a model of one cohort, whose recipe has `combat`, can take in a site.")
+    table, (before,) = joined(extractor.to_grade(cohort, grader.sources[0])).usable, grader.harmonisations
+    after = before.with_sites(table, table.rows[list(grader.features)].to_numpy(float))
+    if after.sites == before.sites:
+        raise InputError(f"{cohort.name} has no new {before.by} with {LEAST_NEW_PATIENTS} usable patients or more.")
+    return replace(grader, harmonisations=(after,))
 
 
 def gathered(parts: Iterable[FeatureTable]) -> FeatureTable:
@@ -99,4 +111,4 @@ def _fused(cohorts: Sequence[Cohort], sources: Sequence[Source], extractor: Extr
 def _fits(cohort: Cohort, source: Source) -> bool:
     computable = source.from_images and kind_of_input(cohort) == source.recipe.modality
     held = all(name in cohort.rows for name in source.extracted)
-    return (computable or held) and all(has_column(cohort, name) for name in source.named)
+    return (computable or held) and not absent_columns(cohort, source.named)

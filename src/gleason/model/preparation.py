@@ -27,6 +27,7 @@ from gleason.features.source import Source
 from gleason.features.table import FeatureTable, joined
 from gleason.model.cautions import cautions_of
 from gleason.model.dataset import Dataset
+from gleason.model.decisions import first_positive, require_share
 from gleason.model.fusion import fuse, patient_labels, require_one_spelling, require_shared_patients
 from gleason.slides.scores import annotated_score
 from gleason.slides.weak_labels import patterns_of
@@ -51,9 +52,11 @@ class Study:
     mpp: float | None = None
     patient_pattern: str | None = None
     estimator: Any = None
+    sensitivity: float | None = None
 
     def __post_init__(self) -> None:
         require_choice("task", self.task, get_args(Task))
+        require_share("sensitivity", self.sensitivity)
         require_choice("split", self.split, get_args(Split))
         require_choice("treat_as", self.extractor.treat_as, ("tile", "slide"))
 
@@ -85,12 +88,17 @@ class Study:
         left_out = [note for _, notes in chosen for note in notes]
         cohorts, tests = [each for each, _ in chosen[: len(cohorts)]], [each for each, _ in chosen[len(cohorts) :]]
         if not with_slides:  # one slide can teach several classes
-            require_two_classes(pd.concat([each.rows["label"] for each in cohorts]), cohorts[0].name)
+            present = require_two_classes(pd.concat([each.rows["label"] for each in cohorts]), cohorts[0].name)
+            if self.sensitivity:
+                first_positive(present)  # stops before the long part
+        elif self.sensitivity:
+            raise InputError("--sensitivity sets a threshold for tiles, lesions or table rows, and these are slides.")
 
         datasets, tables = self._fused(cohorts, tests) if len(cohorts) > 1 else self._alone(cohorts[0], tests)
         suspect = bool(self.patient_pattern) and self.split != "image" and cohorts[0].rows["patient"].is_unique
         notes = tuple(dict.fromkeys([*(note for each in datasets for note in cautions_of(each, suspect)), *left_out]))
         shared: dict[str, Any] = {"task": self.task, "notes": notes, "estimator": self.estimator}
+        shared["sensitivity"] = self.sensitivity
         return [replace(each, with_slides=with_slides, **shared) for each in datasets], tables
 
     def _holds_slides(self, cohort: Cohort, tests: list[Cohort]) -> bool:

@@ -12,6 +12,7 @@ from gleason.core.errors import InputError
 from gleason.mri import normalisation
 from gleason.mri.anatomy import is_background, why_no_lesion
 from gleason.mri.bias_field import without_bias
+from gleason.mri.features.preprocessing import require_finite
 from gleason.mri.geometry.alignment import Outline, align, indices_on, outline_on, reaches_outside, refuse_unplaced
 from gleason.mri.geometry.placement import Placement, placed
 from gleason.mri.geometry.volume import Volume
@@ -181,6 +182,11 @@ class Lesions:
                 f"{image.name} is a 2D image. Give a 3D volume, or --params with `force2D: true` and `shape2D`."
             )
         near, outline = normalisation.cut_out(image, outline, normalisation.surroundings(outline))
+        if group.zeros_missing and group.is_adc:
+            near = normalisation.without_failed_fits(near)
+        elif group.zeros_missing:
+            require_finite(near, outline)
+            near = normalisation.without_padding(near)
         if group.is_adc:
             return normalisation.in_adc_units(near), outline
         if not group.reference:

@@ -26,6 +26,7 @@ from gleason.mri.picture import SCALE_BAR_MM, adc_of, outlined_slice, size_of
 from gleason.mri.sequence import SequenceGroup, group_name, groups_for
 
 FEW_VOXELS = 10
+MUCH_MISSING = 0.25  # of a lesion's voxels
 HUGE_ML = 500  # more than any prostate
 TISSUE_ADC = (300, 3500)  # µm²/s; free water at body temperature has 3,000
 
@@ -59,9 +60,7 @@ class MriModality(Modality):
             raise InputError(
                 f"'{PERTURBATION}' is kept for the test of stability. Give the feature group another name."
             )
-        self.names = tuple(
-            feature_column(name, feature) for name, group in self.groups.items() for feature in group.params.names
-        )
+        self.names = tuple(feature_column(name, each) for name, group in self.groups.items() for each in group.names)
         if self.input.wobble:
             self.names += tuple(feature_column(PERTURBATION, name) for name in self.names)
 
@@ -155,7 +154,7 @@ class MriModality(Modality):
             cause = _why_undefined(outline)
             if group.harmonise:
                 image, outline = lesions.normalised(group, outline)
-                remarks += _adc_remarks(group, image)
+                remarks += _adc_remarks(group, image) + _missing_remarks(group, image, outline)
             # PyRadiomics' resampling starts from the mask's own grid, but a lone voxel may come from `transferred`.
             as_drawn = not group.harmonise and outline.inside.size > 1
             values.append(group.measure(image, drawn if as_drawn else outline, one_slice is None))
@@ -193,7 +192,9 @@ def with_params(recipe: Recipe, params: Mapping[str, Any]) -> Recipe:
     for name, settings in recipe.features.items():
         named = (settings.get("params") or {}).get("featureClass")
         kept = {"featureClass": named} if named and not params.get("featureClass") else {}
-        features[name] = settings | {"params": {**params, **kept}, "harmonise": bool(settings.get("reference"))}
+        ours = {"harmonise": bool(settings.get("reference"))}
+        ours |= {option: False for option in ("zeros_missing", "markers") if option in settings}
+        features[name] = settings | {"params": {**params, **kept}} | ours
     return recipe.model_copy(update={"features": features})
 
 
@@ -216,6 +217,17 @@ def _adc_remarks(group: SequenceGroup, near: Volume) -> list[str]:
     if not group.is_adc or TISSUE_ADC[0] <= (median := np.median(near.array[near.array > 0])) <= TISSUE_ADC[1]:
         return []
     return [f"The ADC around the lesion reads as {median:.0f} µm²/s, unlike tissue: check the map's units."]
+
+
+def _missing_remarks(group: SequenceGroup, near: Volume, outline: Outline) -> list[str]:
+    share = np.isnan(near.array[outline.box][outline.inside]).mean()
+    if group.zeros_missing and share == 1:
+        raise InputError(
+            f"{near.name} has only padding or failed fits (zeros) in the lesion. Was the mask drawn on another series?"
+        )
+    if not group.zeros_missing or share < MUCH_MISSING:
+        return []
+    return [f"{share:.0%} of the lesion{_on(group)} is padding or failed fits, which are left out."]
 
 
 def _why_undefined(outline: Outline) -> str:

@@ -24,6 +24,25 @@ def surroundings(outline: Outline, margin_mm: float = SURROUNDINGS_MM) -> Box:
     return tuple(slice(max(side.start - margin, 0), min(side.stop + margin, size)) for side, margin, size in sides)
 
 
+def without_failed_fits(near: Volume) -> Volume:
+    """An ADC map with NaN where it is not positive: that is how scanners store a failed fit, and padding."""
+    return near.with_array(np.where(near.array > 0, near.array, np.nan))
+
+
+def without_padding(near: Volume) -> Volume:
+    """An upright image with NaN for each patch of zeros that reaches its sides. Lone zeros are dark tissue."""
+    from scipy.ndimage import binary_opening, binary_propagation
+
+    if not (zero := near.array == 0).any():
+        return near
+    within_slices = np.ones((1, 3, 3), bool)
+    seeds = binary_opening(zero, within_slices)
+    sides = np.ones_like(zero)
+    sides[:, 1:-1, 1:-1] = False
+    padding = binary_propagation(seeds & sides, within_slices, seeds)
+    return near.with_array(np.where(padding, np.nan, near.array))
+
+
 def standardised(near: Volume) -> Volume:
     """Intensities as robust z-scores, on the common scale."""
     values = near.array[np.isfinite(near.array)].astype(np.float64)

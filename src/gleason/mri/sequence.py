@@ -10,13 +10,17 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from gleason.cohort.headers import sequence_of
 from gleason.core.settings import Measuring
+from gleason.mri import markers
 from gleason.mri.features.engine import features_within
 from gleason.mri.features.params import Params
 from gleason.mri.geometry.alignment import Outline
 from gleason.mri.geometry.volume import Volume
+from gleason.mri.normalisation import TYPICAL
 
 MIN_VOXELS_TO_SPAN_A_BIN = 16  # fewer may lie within one bin by chance, whatever their units
 MIN_RESAMPLED_MM2 = 4.0  # a smaller outline can fall between the pixels of the new grid
+# What a sequence's name says it is. A lone `image` is taken for T2.
+_KINDS = {"t2": r"^$|(^|_)t2", "dwi": r"(^|_)(dwi|hbv|bval|high_?b|trace|calc|b_?\d{3,4})"}
 
 Text = Annotated[str, BeforeValidator(lambda given: str(given) if isinstance(given, int | float) else given)]
 
@@ -28,6 +32,8 @@ class SequenceGroup(Measuring):
     adc: bool | None = None
     reference: Text = ""
     n4: bool = False
+    zeros_missing: bool = False  # this and the next act with `harmonise` alone
+    markers: bool = False
     params: Params = Field(default_factory=Params)
 
     @model_validator(mode="after")
@@ -42,14 +48,36 @@ class SequenceGroup(Measuring):
     def is_adc(self) -> bool:
         return bool(re.search(r"(^|_)d?adc", self.sequence or "")) if self.adc is None else self.adc
 
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        if not (self.markers and self.harmonise):
+            return self.params.names
+        kind = next((kind for kind, pattern in _KINDS.items() if re.search(pattern, self.sequence or "")), "other")
+        return (*self.params.names, *markers.NAMES["adc" if self.is_adc else kind], markers.VOLUME)
+
     def measure(self, image: Volume, outline: Outline, whole_lesion: bool = True) -> np.ndarray:
         """The features. A lesion that the bin width flattens to one grey level is refused where units can be why."""
-        params, voxels = self.params, int(outline.inside.sum())
         if not self.harmonise:
-            return features_within(image, outline, params, whole_lesion and voxels >= MIN_VOXELS_TO_SPAN_A_BIN)
-        if voxels * image.spacing[0] * image.spacing[1] < MIN_RESAMPLED_MM2:
+            spans_bins = whole_lesion and int(outline.inside.sum()) >= MIN_VOXELS_TO_SPAN_A_BIN
+            return features_within(image, outline, self.params, spans_bins)
+        values = self._of_measured_voxels(image, outline) if self.zeros_missing else self._radiomics(image, outline)
+        return np.append(values, markers.markers(image, outline, self.is_adc)) if self.markers else values
+
+    def _radiomics(self, image: Volume, outline: Outline) -> np.ndarray:
+        params = self.params
+        if outline.inside.sum() * image.spacing[0] * image.spacing[1] < MIN_RESAMPLED_MM2:
             params = params.model_copy(update={"setting": params.setting.model_copy(update={"interpolator": None})})
         return features_within(image, outline, params)
+
+    def _of_measured_voxels(self, image: Volume, outline: Outline) -> np.ndarray:
+        """Intensity and texture leave out the lesion's missing voxels. Its shape is that of the whole outline."""
+        measured = np.isfinite(image.array)
+        if measured[outline.box][outline.inside].all():
+            return self._radiomics(image, outline)
+        whole = self._radiomics(image.with_array(np.where(measured, image.array, TYPICAL)), outline)
+        rest = Outline.around(image, outline.box, outline.inside & measured[outline.box])
+        is_shape = [name.startswith("original_shape") for name in self.params.names]
+        return np.where(is_shape, whole, self._radiomics(image, rest) if rest else np.nan)
 
 
 def group_name(name: str, sequence: str) -> str:

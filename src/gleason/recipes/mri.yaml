@@ -1,23 +1,25 @@
 description: >
-  The default for MRI. Shape, intensity and texture of each sequence on a common scale, under a ridge penalty.
+  The default for MRI. Low ADC, contrast with the surroundings, size and zone, with texture as far as it is seen to help.
 modality: mri
 input:
   rows: lesion  # or slice
 features:
   image:  # repeated for each sequence
     harmonise: true
+    zeros_missing: true
+    markers: true
     params:
       setting:
         resampledPixelSpacing: [0.5, 0.5, 0]
         force2D: true  # slices are too far apart for texture to run between them
         binWidth: 25
-selection:
-  - kind: uncorrelated
-    threshold: 0.9
+zone: true  # a cohort's `zone` column is a feature
 learner:
-  kind: rank-logistic
-  C: [0.003, 0.01, 0.03, 0.1, 0.3, 1]
+  kind: known-first
 fitting:
   inner_folds: 5
+  calibration: logistic
+  decision: balanced
+  doubt_from: 2
 validation:
   folds: 5

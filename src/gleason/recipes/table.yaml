@@ -1,11 +1,14 @@
 description: >
-  Columns of a table, such as age and PSA, a PyRadiomics CSV or embeddings, under a ridge-penalised logistic regression
-  on their normal scores.
+  Columns of a table, such as age and PSA, a PyRadiomics CSV or embeddings, under a logistic regression on their normal
+  scores whose ridge penalty is lighter on the more telling ones.
 modality: table
 learner:
-  kind: rank-logistic
-  C: [0.003, 0.01, 0.03, 0.1, 0.3, 1, 10]
+  kind: adaptive-ridge
 fitting:
   inner_folds: 5
+  balance_classes: true  # in the learner; calibration restores the cohort's shares
+  calibration: logistic
+  decision: balanced
+  doubt_from: 2
 validation:
   folds: 5

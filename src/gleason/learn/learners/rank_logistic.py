@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -26,15 +27,32 @@ class NormalScores(Stored, tag="normal-scores"):
 
     @classmethod
     def fit(cls, values: np.ndarray) -> Self:
-        return cls(np.quantile(values, ndtr(NORMAL_SCORES), axis=0).T)
+        # `np.quantile`, but one sort is many times faster than its 42 partitions.
+        ordered, places = np.sort(values.T, axis=1), ndtr(NORMAL_SCORES) * (len(values) - 1)
+        below, above = ordered[:, np.floor(places).astype(int)], ordered[:, np.ceil(places).astype(int)]
+        return cls(below + (above - below) * (places % 1))
+
+    @cached_property
+    def _segments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each column and quantile, flat: the quantile, its score, and the slope up to the next."""
+        steps, places = np.diff(self.quantiles, axis=1), np.arange(len(NORMAL_SCORES))
+        rises = np.pad(steps > 0, ((0, 0), (1, 1)), constant_values=True)
+        first = np.maximum.accumulate(np.where(rises[:, :-1], places, 0), axis=1)
+        last = np.minimum.accumulate(np.where(rises[:, 1:], places, places[-1])[:, ::-1], axis=1)[:, ::-1]
+        scores = (NORMAL_SCORES[first] + NORMAL_SCORES[last]) / 2  # tied quantiles share their mean score
+        slopes = np.zeros(scores.shape)
+        np.divide(np.diff(scores, axis=1), steps, out=slopes[:, :-1], where=steps > 1e-300)
+        return self.quantiles.ravel(), scores.ravel(), slopes.ravel()
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        scores = np.empty(values.shape)
-        for column, quantiles in enumerate(self.quantiles):
-            levels, level_of = np.unique(quantiles, return_inverse=True)  # tied quantiles share their mean score
-            shared = np.bincount(level_of, NORMAL_SCORES) / np.bincount(level_of)
-            scores[:, column] = np.interp(values[:, column], levels, shared)
-        return scores
+        edges = np.ascontiguousarray(self.quantiles.T)
+        held = np.ascontiguousarray(values).clip(edges[0], edges[-1])
+        passed = np.zeros(held.shape, np.uint8)
+        for edge in edges[1:]:
+            passed += held >= edge
+        at = passed + np.arange(0, edges.size, len(edges))
+        starts, scores, slopes = self._segments
+        return scores[at] + (held - starts[at]) * slopes[at]
 
 
 @dataclass(frozen=True)

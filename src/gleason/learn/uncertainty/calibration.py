@@ -1,6 +1,6 @@
 """From a learner's scores to probabilities.
 
-Both calibrators are fitted to out-of-fold scores (rows, classes), which are NaN where a fold never saw the class.
+Calibrators are fitted to out-of-fold scores (rows, classes), which are NaN where a fold never saw the class.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,10 @@ from gleason.learn.base import Sample
 from gleason.learn.stored import Stored, require
 
 UNTESTED_SLOPE = 0.25  # where no held-out patient can test the scores: follow the learner, with little confidence
+# The prior of a slope's logarithm: a learner's log odds are about right, but now and then of quite another scale.
+USUAL_SD, RARE_SD, RARE_SHARE = 0.15, 2.0, 0.01
+_STEPS = np.linspace(-3.2, 3.2, 81)
+_LOG_SLOPES = 0.3 * np.sinh(_STEPS)  # slopes of 1/40 to 40, closest about 1
 
 
 @dataclass(frozen=True)
@@ -62,9 +66,57 @@ class TemperatureCalibrator(Stored, tag="temperature"):
         return _normalised(self.slope * scores)
 
 
-CALIBRATORS: dict[str, type[SigmoidCalibrator | TemperatureCalibrator]] = {
+@dataclass(frozen=True)
+class LogisticCalibrator(Stored, tag="logistic-calibration"):
+    """p = softmax(slope * scores + intercepts), with the cohort's class shares.
+
+    The slope is a posterior mean. The likeliest one swings from fold to fold in a small cohort, and is often 0.
+    """
+
+    slope: float
+    intercepts: np.ndarray
+
+    def __post_init__(self) -> None:
+        require(0 < self.slope < np.inf and self.intercepts.ndim == 1, "the calibration is inconsistent")
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, sample: Sample) -> Self:
+        totals = np.bincount(sample.labels, sample.weights, scores.shape[1])
+        shares = (totals + 1) / (totals + 1).sum()
+        tested = np.isfinite(scores[np.arange(len(scores)), sample.labels])
+        scores, labels, weights = scores[tested], sample.labels[tested], sample.weights[tested]
+        if len(np.unique(labels)) < 2 or not np.nanstd(scores, axis=1).mean() > 0:
+            return cls(UNTESTED_SLOPE, np.log(shares))
+        scores = np.nan_to_num(scores - np.nanmax(scores, axis=1, keepdims=True), nan=-np.inf)
+
+        def fitted(slope: float) -> tuple[np.ndarray, float]:
+            """The intercepts that give the shares, by iterative scaling, and the log likelihood."""
+            odds, factors = np.exp(np.maximum(slope * scores, -50)), shares.copy()
+            for _ in range(200):
+                sums = odds @ factors
+                change = shares * weights.sum() / (factors * ((weights / sums) @ odds))
+                if np.abs(change - 1).max() < 1e-3:
+                    break
+                factors *= change
+            return np.log(factors), weights @ np.log(odds[np.arange(len(odds)), labels] * factors[labels] / sums)
+
+        prior = sum(
+            share / sd * np.exp(-((_LOG_SLOPES / sd) ** 2) / 2) * np.cosh(_STEPS)
+            for share, sd in ((1 - RARE_SHARE, USUAL_SD), (RARE_SHARE, RARE_SD))
+        )
+        slopes = np.exp(_LOG_SLOPES)
+        slope = float(slopes @ softmax(np.log(prior) + [fitted(each)[1] for each in slopes]))
+        return cls(slope, fitted(slope)[0])
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return _normalised(self.slope * scores + self.intercepts)
+
+
+Calibrator = SigmoidCalibrator | TemperatureCalibrator | LogisticCalibrator
+CALIBRATORS: dict[str, type[Calibrator]] = {
     "sigmoid": SigmoidCalibrator,
     "temperature": TemperatureCalibrator,
+    "logistic": LogisticCalibrator,
 }
 
 

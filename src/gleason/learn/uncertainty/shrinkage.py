@@ -23,12 +23,12 @@ class Shrinkage(Stored, tag="shrinkage"):
         require(shares and self.onset > 0, "the limits on confidence are inconsistent")
 
     @classmethod
-    def fit(cls, probabilities: np.ndarray, unfamiliarity: np.ndarray, sample: Sample) -> Self:
+    def fit(cls, probabilities: np.ndarray, unfamiliarity: np.ndarray, sample: Sample, earliest: float = 0) -> Self:
         """With the earliest onset that costs these out-of-fold rows little: an extreme PSA is rare, but no puzzle."""
         patients = np.array([len(np.unique(sample.patients[sample.labels == k])) for k in range(sample.n_classes)])
         ceilings = (patients + 1) / (patients + 2)  # Laplace's rule of succession
         truth = np.eye(sample.n_classes)[sample.labels]
-        *early, latest = shrinkages = [cls(ceilings, onset) for onset in ONSETS]
+        *early, latest = shrinkages = [cls(ceilings, onset) for onset in ONSETS if onset >= earliest]
         *briers, least = (((shrinkage(probabilities, unfamiliarity) - truth) ** 2).sum() for shrinkage in shrinkages)
         return next((d for d, brier in zip(early, briers, strict=True) if brier <= (1 + MAX_COST) * least), latest)
 

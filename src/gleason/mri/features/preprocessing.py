@@ -21,7 +21,7 @@ def prepare(image: Volume, outline: Outline, setting: Setting, filtered: bool) -
     """
     whole, aligned = image, align(outline, image)
     _require_workable(aligned, outline.grid.name)
-    _require_finite(image, aligned)
+    require_finite(image, aligned)
     resamples = setting.resampledPixelSpacing is not None and setting.interpolator is not None
     if resamples and (resampled := new_grid(image, outline, aligned, setting)):
         source = _normalised(image.crop(source_box(image, resampled.grid, setting)), whole, setting)
@@ -54,7 +54,7 @@ def _require_workable(outline: Outline, name: str) -> None:
         )
 
 
-def _require_finite(image: Volume, outline: Outline) -> None:
+def require_finite(image: Volume, outline: Outline) -> None:
     if image.array.dtype.kind == "f" and (
         bad := np.count_nonzero(~np.isfinite(image.array[outline.box]) & outline.inside)
     ):
