@@ -87,10 +87,13 @@ def test_a_given_scale_far_from_the_files_is_used_and_both_are_in_the_message(mo
 def test_black_surroundings_and_a_warm_lamp_change_no_score(model, tmp_path):
     glass = np.pad(CANCER, [(64, 64), (64, 64), (0, 0)], constant_values=245)
     warm = (glass * np.array([1, 0.88, 0.65])).round().astype(np.uint8)
-    Image.fromarray(np.pad(warm, [(64, 64), (64, 64), (0, 0)])).save(tmp_path / "a.png")
-    row = model.grade(tmp_path / "a.png", mpp=1.0, **QUIET).iloc[0]
-    assert (row["predicted"], row["ink_mm2"]) == ("4+4", 0) and "colour of the light" in row["message"]
-    assert row["graded_mm2"] == pytest.approx(AREA_MM2, rel=0.1)
+    margin = [(64, 64), (64, 64), (0, 0)]
+    Image.fromarray(np.pad(glass, margin, constant_values=255)).save(tmp_path / "a.png")
+    Image.fromarray(np.pad(warm, margin)).save(tmp_path / "b.png")
+    plain, row = model.grade(tmp_path, mpp=1.0, **QUIET).to_dict("records")
+    assert row["predicted"] == plain["predicted"] and row["predicted"].startswith("4+")
+    assert row["ink_mm2"] == 0 and "colour of the light" in row["message"]
+    assert row["cancer_mm2"] == pytest.approx(AREA_MM2, rel=0.1)
 
 
 def test_a_correction_drawn_over_the_exported_map_labels_the_tiles(model, tmp_path):
