@@ -1,0 +1,68 @@
+"""Rebuilds the bundled model `starter` from the tiles of four sites.
+
+python scripts/build_starter.py [OUT.gleason]
+
+GLEASON_DATA names the data's folder. The first run measures every tile, for about two minutes of one core.
+"""
+
+import os
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+import pandas as pd
+
+import gleason
+from gleason.histology.io.images import read_rgb
+from gleason.histology.scale import zoomed
+
+DATA = Path(os.environ.get("GLEASON_DATA", "../shared/data")).resolve() / "histology"
+BUNDLED = Path(__file__).parent.parent / "src/gleason/model/starter.gleason"
+LABORATORIES = ("zurich", "tolkach", "panda")
+COPY_MPP = (1.2, 2.0)
+COPY_QUALITY = (50, 96)
+
+
+def tiles() -> pd.DataFrame:
+    """Every labelled tile. A laboratory that names no patients counts as one, so that no fold splits it."""
+    parts = []
+    for laboratory in LABORATORIES:
+        folder = DATA / f"{laboratory}-tiles"
+        rows = pd.read_csv(folder / "manifest.csv", dtype={"patient": str})
+        unstated = {column: laboratory for column in ("patient", "site") if column not in rows}
+        parts.append(
+            rows.assign(image=[str(folder / name) for name in rows["image"]], laboratory=laboratory, **unstated)
+        )
+    return pd.concat(parts, ignore_index=True)
+
+
+def coarse_copies(rows: pd.DataFrame, folder: Path, seed: int = 0) -> pd.DataFrame:
+    """Each tile as a coarse, compressed scan would show it. Such scans blur the hue that tells nuclei from stroma."""
+    random = np.random.default_rng(seed)
+    copies = rows.assign(
+        image=[str(folder / f"copy-{number}.jpg") for number in range(len(rows))],
+        mpp=random.uniform(*COPY_MPP, len(rows)).round(2),
+    )
+    for row, copy in zip(rows.itertuples(), copies.itertuples(), strict=True):
+        coarse = zoomed(read_rgb(Path(row.image)), row.mpp / copy.mpp)
+        cv2.imwrite(copy.image, coarse[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(*COPY_QUALITY))])
+    return copies
+
+
+def training_features(jobs: int | None = 1) -> pd.DataFrame:
+    """Of the tiles and their copies, which the column `copy` tells apart."""
+    rows = tiles()
+    with TemporaryDirectory() as folder:
+        both = [rows.assign(copy="no"), coarse_copies(rows, Path(folder)).assign(copy="yes")]
+        features = gleason.extract(pd.concat(both, ignore_index=True), recipe="histology", jobs=jobs, quiet=True)
+    return features[features["status"] == "ok"]
+
+
+def build(out: Path) -> gleason.Model:
+    return gleason.train(training_features(), out=out, jobs=1, quiet=True)
+
+
+if __name__ == "__main__":
+    print(*build(Path(sys.argv[1]) if sys.argv[1:] else BUNDLED).notes, sep="\n")
