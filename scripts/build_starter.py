@@ -61,7 +61,7 @@ def training_features(jobs: int | None = 1) -> pd.DataFrame:
 
 
 def build(out: Path) -> gleason.Model:
-    return gleason.train(training_features(), out=out, jobs=1, quiet=True)
+    return gleason.train(training_features(), out=out, recipe="histology", jobs=1, quiet=True)
 
 
 if __name__ == "__main__":

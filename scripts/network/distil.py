@@ -27,6 +27,7 @@ DATA = Path(os.environ.get("GLEASON_DATA", "../shared/data")).resolve() / "histo
 SHARES = {"panda": 0.55, "zurich": 0.25, "tolkach": 0.12, "sicap": 0.06, "monuseg": 0.02}  # of the crops
 TILES_PER_PATIENT = 20  # of each class; PANDA's overlap
 OUTPUTS, BATCH = 96, 32
+PACE = (0, 0.005, 0.42, 0.79, 1), (0, 1, 1, 0.625, 0)  # of learning, at these shares of the steps
 
 
 def read_fields():
@@ -67,7 +68,7 @@ def train(student, fields, targets, shares, steps):
     adam = torch.optim.Adam([each for each in student.parameters() if not any(each is kernel for kernel in kernels)])
     losses = []
     for step in range(steps):
-        pace = min((step + 1) / 30, 1, (1 - step / steps) / 0.7)
+        pace = np.interp((step + 1) / steps, *PACE)
         density, wanted = batch(fields, targets, shares, random)
         with torch.autocast("cpu"):
             errors = student(density) - wanted
@@ -98,7 +99,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("out", type=Path)
     parser.add_argument("--without", nargs="*", default=[], choices=SHARES, help="sources whose pixels it never sees")
-    parser.add_argument("--steps", type=int, default=8000)
+    parser.add_argument("--steps", type=int, default=5700)
     options = parser.parse_args()
     torch.manual_seed(0)
     torch.set_num_threads(1)

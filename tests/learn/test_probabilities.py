@@ -106,10 +106,17 @@ def test_doubt_by_hand():
     np.testing.assert_allclose(found, [[0.05, 0.9, 0.05], [0.9, 0.08, 0.02], [0.7, 0.2, 0.1]])
 
 
-@given(arrays(float, (5, 4), elements=st.floats(-30, 30)), st.floats(0, 1e9), st.integers(2, 4))
-def test_doubt_keeps_the_answer_and_never_adds_confidence(logits, unfamiliarity, n_classes):
+def test_smooth_doubt_by_hand_ties_no_rows():
+    doubt = Shrinkage(np.array([0.75, 0.75]), onset=1.0, smooth=True)
+    found = doubt(np.array([[0.9, 0.1], [0.8, 0.2], [81 / 82, 1 / 82]]), np.array([0.5, 0.5, 2.0]))
+    # The lead over one half is halved. In the last row the odds of 81 first fall to their fourth root.
+    np.testing.assert_allclose(found[:, 0], [0.7, 0.65, 0.625])
+
+
+@given(arrays(float, (5, 4), elements=st.floats(-30, 30)), st.floats(0, 1e9), st.integers(2, 4), st.booleans())
+def test_doubt_keeps_the_answer_and_never_adds_confidence(logits, unfamiliarity, n_classes, smooth):
     before = softmax(logits.round(2)[:, :n_classes] + 0.001 * np.arange(n_classes), axis=1)
-    after = Shrinkage(np.array([2 / 3, 0.99, 0.8, 0.9])[:n_classes], 0.8)(before, np.full(5, unfamiliarity))
+    after = Shrinkage(np.array([2 / 3, 0.99, 0.8, 0.9])[:n_classes], 0.8, smooth)(before, np.full(5, unfamiliarity))
     np.testing.assert_allclose(after.sum(axis=1), 1)
     assert (after.argmax(axis=1) == before.argmax(axis=1)).all()
     assert (after.max(axis=1) <= before.max(axis=1) + 1e-12).all()

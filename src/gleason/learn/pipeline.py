@@ -33,6 +33,7 @@ class Fitting(Settings):
     decision: Literal["likeliest", "balanced"] = "likeliest"
     coverage: float = Field(0.9, gt=0, lt=1)
     doubt: bool = True
+    smooth_doubt: bool = False
     doubt_from: float = Field(ONSETS[0], ge=0, le=ONSETS[-1])
 
 
@@ -148,8 +149,9 @@ def fit_classifier(
 
     familiar, tuned, calibrate = familiar_distance(all_distances), candidates[best], calibrators[best]
     of_all, of_judged = calibrate(all_scores[best]), calibrate(scores[best])
-    shrinkage = Shrinkage.fit(of_judged, distances / familiar, judged, fitting.doubt_from) if fitting.doubt else None
-    if shrinkage:
+    shrinkage = None
+    if fitting.doubt:
+        shrinkage = Shrinkage.fit(of_judged, distances / familiar, judged, fitting.doubt_from, fitting.smooth_doubt)
         of_all, of_judged = shrinkage(of_all, all_distances / familiar), shrinkage(of_judged, distances / familiar)
     cutoff = conformal_threshold(of_judged, judged.labels, fitting.coverage)
 

@@ -25,3 +25,4 @@ fitting:
   balance_sites: true
   balance_classes: true
   calibration: temperature
+  smooth_doubt: true
