@@ -33,7 +33,16 @@ def test_a_compressed_table_reads_as_the_plain_one(tmp_path, suffix, packer):
 
 @pytest.mark.parametrize(
     "units",
-    [",,ng/mL,mm³", "-,-,[ng/ml],(cc)", "Units,,µg/L,cm^3", "id,ISUP,ng/mL,mL", "\n,,%,10^-3 mm²/s", ",,years,"],
+    [
+        ",,ng/mL,mm³",
+        "-,-,[ng/ml],(cc)",
+        "Units,,µg/L,cm^3",
+        "id,ISUP,ng/mL,mL",
+        "\n,,%,10^-3 mm²/s",
+        ",,years,",
+        ",,-,-",
+        ",,arbitrary units,count",
+    ],
 )
 def test_a_row_of_units_is_set_aside(tmp_path, units):
     (tmp_path / "m.csv").write_text(text := TEXT.format(units + "\n"))
@@ -45,7 +54,7 @@ def test_a_row_of_units_is_set_aside(tmp_path, units):
         assert columns(source) == CLEAN
 
 
-@pytest.mark.parametrize("case", ["A,benign,pending,", "P1,,(not done),", ",,4.5 ng/mL,", ",,high,", "M,GG1,,"])
+@pytest.mark.parametrize("case", ["A,benign,pending,", "P1,,(not done),", ",,4.5 ng/mL,", "A,,high,", "M,GG1,,"])
 def test_a_first_case_without_numbers_is_a_case(tmp_path, case):
     (tmp_path / "m.csv").write_text(TEXT.format(case + "\n"))
     assert len(read_cohort(tmp_path / "m.csv")) == 3

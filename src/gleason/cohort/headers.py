@@ -32,7 +32,7 @@ NOT_SEQUENCES = re.compile(
 )
 NUMBER = re.compile(r"[-+−<>≤≥~]? ?[.,]?\d[\d.,' ]*(e[-+]?\d+)?")
 PLACEHOLDER = re.compile(r"\W*(units?|n/?a|none|text|string)?\W*")
-_UNIT = r"(?:[kdcmμunp]?(?:m|g|l|s|mol)|cc|cm|px|pixels?|voxels?|hu|hz|t|y|yrs?|years?|months?|days?|%|a\.?u\.?)"
+_UNIT = r"(?:[kdcmμunp]?(?:m|g|l|s|mol|i?u)|cc|mmhg|px|pixels?|voxels?|hu|hz|t|y|yrs?|years?|months?|days?|%|a\.?u\.?)"
 UNIT = re.compile(rf"[\[(].*[a-zμ%].*[\])]|(?:[x×]? ?10\^?[-−]\d ?|in |1/)?(?:{_UNIT}(?:\^?[-−]?\d)?[ /·*]*){{1,4}}")
 
 
@@ -91,9 +91,11 @@ def is_row_of_units(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> bo
     first, roles = dict(zip(headers, cells, strict=False)), find_roles(headers)
     images = list(image_columns(roles).values())
     naming = [header for role in (*images, "case", "patient", "label") for header in roles.get(role, ())]
-    if naming and cells and all(PLACEHOLDER.fullmatch(first.get(header, "")) for header in naming):
-        return bool(images) or (any(map(UNIT.fullmatch, cells)) and not any(map(NUMBER.fullmatch, cells)))
+    nameless = bool(naming) and all(PLACEHOLDER.fullmatch(first.get(header, "")) for header in naming)
+    if not any(cells) or (nameless and images):
+        return any(cells)
     if any(map(NUMBER.fullmatch, cells)) or any(re.search(r"\d", first.get(header, "")) for header in naming):
         return False
-    with_unit = [at for at, cell in enumerate(cells) if UNIT.fullmatch(cell)]
-    return any(NUMBER.fullmatch(row[at].strip()) for row in rows[1:] for at in with_unit if at < len(row))
+    # In a row that names nobody, any word above numbers is taken for a unit.
+    units = [at for at, cell in enumerate(cells) if UNIT.fullmatch(cell) or (nameless and re.match(r"[^\d<>]", cell))]
+    return any(NUMBER.fullmatch(row[at].strip()) for row in rows[1:] for at in units if at < len(row))
