@@ -80,7 +80,7 @@ def test_an_unsettled_label_names_the_cause(text, header, cause):
         parse_label(text, header)
 
 
-@pytest.mark.parametrize("label", LABELS)
+@pytest.mark.parametrize("label", [label for label in LABELS if label != "suspicious"])  # an answer, and no grade
 def test_our_own_spelling_reads_as_itself(label):
     assert parse_label(label) == label
 

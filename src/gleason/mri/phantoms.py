@@ -35,7 +35,10 @@ def write_cohort(folder: Path, seed: int = 0, patients: int = 60) -> Path:
         for name, array in files.items():
             volume = sitk.GetImageFromArray(array)
             volume.SetSpacing(SPACING_MM[::-1].tolist())
-            sitk.WriteImage(volume, str(folder / name), useCompression=True, compressionLevel=1)
+            try:
+                sitk.WriteImage(volume, str(folder / name), useCompression=True, compressionLevel=1)
+            except RuntimeError:
+                raise OSError(f"{name} could not be written. Is the disk full") from None
     manifest = folder / "manifest.csv"
     pd.DataFrame(rows, columns=["case", "patient", "label", "site", "image", "mask"]).to_csv(manifest, index=False)
     return manifest
