@@ -1,8 +1,12 @@
 """What is wrong with a cohort, found without computing a feature."""
 
 import unicodedata
-from collections.abc import Hashable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
 
 from gleason.cohort.cohort import Cohort
 from gleason.cohort.confounding import site_leak
@@ -39,6 +43,29 @@ def conflicts(cohort: Cohort, test: Cohort | None = None) -> list[Problem]:
     """Rows that contradict or repeat each other, and patients or images on both sides of a test."""
     rows = [*_rows(cohort, False), *(() if test is None else _rows(test, True))]
     return [*_name_conflicts(rows), *_image_conflicts(rows)]
+
+
+def copy_conflicts(
+    cohort: Cohort, test: Cohort | None, marks: Sequence[Hashable], what: str, one_label: bool = False
+) -> Iterator[Problem]:
+    """Rows of the cohort and then the test set that share a mark, other than an empty one, and must not.
+
+    `what` they share reads like "the same image is". With `one_label`, they must not differ in label either.
+    """
+    counts, size = Counter(marks), len(cohort.rows)
+    shared = np.array([bool(mark) and counts[mark] > 1 for mark in marks], bool)
+    rows = [*_rows(cohort.with_rows(cohort.rows[shared[:size]]), False)]
+    rows += [] if test is None else _rows(test.with_rows(test.rows[shared[size:]]), True)
+    for group in _sharing(zip(compress(marks, shared), rows, strict=True)):
+        if len(culprits := _one_of_each(group, "in_test")) > 1:
+            message = f"{what} in both the cohort and the test set. Remove it from one."
+        elif len(culprits := _one_of_each(group, "patient")) > 1:
+            message = f"{what} under the patients {_values(culprits, 'patient')}. Correct or remove one."
+        elif one_label and len(culprits := _one_of_each(group, "label")) > 1:
+            message = f"{what} under the labels {_values(culprits, 'label')}. Correct or remove one."
+        else:
+            continue
+        yield Problem("error", _where(culprits), message, Reason.COPY)
 
 
 def _rows(cohort: Cohort, in_test: bool) -> Iterator[_Row]:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from gleason.core.errors import InputError
 from gleason.core.grades import BENIGN, CANCER, GROUP_OF_SCORE, INSIGNIFICANT, SIGNIFICANT
+from gleason.core.reasons import Reason
 
 Scale = Literal["group", "pattern", "score", "significant", "cancer", ""]
 
@@ -104,7 +105,8 @@ def parse_label(text: str, header: str = "label", among_sums: bool = False) -> s
         raise InputError(f"the label '{text}' does not say what is meant. Name the column 'cancer' or 'significant'.")
     raise InputError(
         f"the label '{text:.60}' is no grade. Write benign, a pattern (G3), a score (3+4) or a grade group (GG2); "
-        "a row without a label is left out."
+        "a row without a label is left out, and so is this one under --classes.",
+        Reason.NO_GRADE,
     )
 
 

@@ -45,6 +45,7 @@ def read_with_problems(
     mask: str | Path | None = None,
     mpp: float | None = None,
     patient_pattern: str | None = None,
+    other_diagnoses: bool = False,
 ) -> tuple[Cohort, list[Problem]]:
     """The arguments are `gleason.read_cohort`'s. A cell that cannot be understood is left empty and listed."""
     table, origin = _load(source, label)
@@ -64,7 +65,7 @@ def read_with_problems(
         spelling.refuse_masks_by_sequence(texts, name)
     faults = [
         *spelling.fill_cases(texts, list(table.rows)),
-        *spelling.spell_labels(texts, label_header),
+        *spelling.spell_labels(texts, label_header, other_diagnoses),
         *spelling.spell_scales(texts, mpp, count),
         *(spelling.fill_patients(texts, patient_pattern) if patient_pattern else ()),
     ]
@@ -143,7 +144,9 @@ def cohort_of_inputs(
     """
     if not sources:
         raise InputError("there is nothing to grade. Give an image, a folder or a cohort.")
-    first, *_ = cohorts = [load_cohort(_as_source(source, mask, exams), mask=mask, mpp=mpp) for source in sources]
+    first, *_ = cohorts = [
+        load_cohort(_as_source(source, mask, exams), mask=mask, mpp=mpp, other_diagnoses=True) for source in sources
+    ]
     if len(cohorts) == 1:
         return first
     for cohort in cohorts:

@@ -13,10 +13,12 @@ from gleason.core.case import Status
 from gleason.core.errors import InputError, suggest
 from gleason.core.features import feature_columns
 from gleason.core.public import at_home
+from gleason.core.reasons import Reason
 
 MPP_RANGE = (0.01, 100.0)
 OUTPUT_COLUMNS = ("status", "message", "predicted", "repeat", "fold")
 RENAMED_PREFIX = "own_"
+OTHER_DIAGNOSIS = "label_other"
 UNSEEN = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
 Texts = dict[str, list[str]]
@@ -88,14 +90,20 @@ def _is_pyradiomics_batch(texts: Texts) -> bool:
     )
 
 
-def spell_labels(texts: Texts, header: str) -> Faults:
-    spelt, faults = {}, {}
+def spell_labels(texts: Texts, header: str, other_diagnoses: bool = False) -> Faults:
+    """With `other_diagnoses`, a label such as HGPIN is no fault, and moves to a column of its own."""
+    spelt, faults, others = {}, {}, set()
     among_sums = holds_sums(distinct := set(texts.get("label", ())))
     for text in distinct:
         try:
             spelt[text] = parse_label(text, header, among_sums)
         except InputError as error:
-            faults[text] = str(error)
+            if other_diagnoses and error.reason is Reason.NO_GRADE:
+                others.add(text)
+            else:
+                faults[text] = str(error)
+    if others:
+        texts[OTHER_DIAGNOSIS] = [text if text in others else "" for text in texts["label"]]
     if "label" in texts:
         yield from ((row, faults[text]) for row, text in enumerate(texts["label"]) if text in faults)
         texts["label"] = [spelt.get(text, "") for text in texts["label"]]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from gleason.cohort.cohort import Cohort
+from gleason.cohort.spelling import OTHER_DIAGNOSIS
 from gleason.core.errors import InputError, plural
 from gleason.core.grades import GROUPS, PATTERNS, SCORES, Task, for_task, grade_group, in_order
 
@@ -27,7 +28,13 @@ def with_classes(
     annotated = ~labelled & (rows.get("mask", "") != "") & of_slides
     if not (useful := labelled | annotated).any():
         raise InputError(f"{cohort.name} has no labels. Add a column 'label', or name another with --label COLUMN.")
-    notes = [] if useful.all() else [f"Left out {plural((~useful).sum(), 'row')} without a label."]
+    others = rows.get(OTHER_DIAGNOSIS, rows["label"].str[:0])
+    notes = [
+        f"Left out {plural(n, 'row')} labelled {name:.30}."
+        for name, n in others[others != ""].value_counts()[:8].items()
+    ]
+    if blank := (~useful & (others == "")).sum():
+        notes.append(f"Left out {plural(blank, 'row')} without a label.")
     given = rows["label"][useful]
     scale = grade_group if as_groups or of_slides else str
     target = given.map(

@@ -47,6 +47,7 @@ class FeatureRow:
     message: str = ""
     part: Mapping[str, str] = field(default_factory=dict)
     reason: Reason = Reason.OTHER  # why it is not `ok`, or has no label
+    fingerprint: str = ""  # see `Modality.fingerprint`
 
 
 @dataclass(frozen=True)

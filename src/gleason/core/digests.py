@@ -7,7 +7,10 @@ import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 HEADER_BYTES = 1_000_000
+LEAST_SPREAD = 0.02  # relative to the values
 
 
 def make_key(*parts: Any) -> str:
@@ -57,3 +60,12 @@ def content_digest(path: Path) -> str:
 def last_change(path: Path) -> list[tuple[int, int]]:
     """Compared before and after work, this tells whether the files were written to meanwhile."""
     return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files_of(path))]
+
+
+def pixel_fingerprint(pixels: np.ndarray) -> str:
+    """The same for the same decoded values, whatever the file's type and orientation. Empty for a flat image."""
+    flat = pixels.ravel(order="K")
+    moments = flat.sum(dtype=float), np.einsum("i,i", flat, flat, dtype=float), flat.min(), flat.max()
+    if not np.isfinite(moments).all() or moments[1] - moments[0] ** 2 / flat.size < LEAST_SPREAD**2 * moments[1]:
+        return ""
+    return " ".join([*(f"{side}" for side in sorted(pixels.shape)), *(f"{float(each):.12g}" for each in moments)])

@@ -1,6 +1,6 @@
 """Labels in their one spelling: `benign`, patterns `G1`..`G5`, scores such as `3+4`, groups `GG1`..`GG5`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from gleason.core.errors import InputError
@@ -56,3 +56,17 @@ def for_task(label: str, task: Task) -> str:
     if task == "cancer":
         return BENIGN if label == BENIGN else CANCER
     return INSIGNIFICANT if grade_group(label) in (BENIGN, INSIGNIFICANT, "GG1") else SIGNIFICANT
+
+
+def grade_steps(classes: Sequence[str]) -> list[int]:
+    """Where each class lies on its scale, so that absent grades still count as steps between the others.
+
+    >>> grade_steps(["GG1", "GG2", "GG5"]), grade_steps(["benign", "G3", "G5"]), grade_steps(["benign", "cancer"])
+    ([1, 2, 5], [0, 1, 3], [0, 1])
+    """
+    for scale in ((BENIGN, *PATTERNS[2:]), (BENIGN, *PATTERNS)):
+        if set(classes) <= set(scale):
+            return [scale.index(name) for name in classes]
+    groups, scale = [grade_group(name) for name in classes], (BENIGN, *GROUPS)
+    is_scale = set(groups) <= set(scale) and len(set(groups)) > 1
+    return [scale.index(group) for group in groups] if is_scale else list(range(len(classes)))

@@ -19,6 +19,7 @@ class Reason(StrEnum):
     NOT_A_LESION = auto()
     # A cohort is not sound.
     BAD_CELL = auto()
+    NO_GRADE = auto()  # a label is some other diagnosis
     NO_PATIENT = auto()
     SPELLING = auto()
     COPY = auto()

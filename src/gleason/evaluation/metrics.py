@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from gleason.cohort.patients import resampling_units
-from gleason.core.grades import BENIGN, SET_SEPARATOR
+from gleason.core.grades import BENIGN, SET_SEPARATOR, grade_steps
 from gleason.learn.pipeline import OutOfFold
 
 RESAMPLES = 1000
@@ -73,7 +73,7 @@ class Outcomes:
             steady = np.where(actual > 0, recall, self._recall)
             false_positive_rate = (called - hits) / (total[:, None] - actual)
             areas = np.column_stack([ranking.roc_area(weights) for ranking in self._rankings])
-            distance = np.subtract.outer(*[np.arange(len(self.classes))] * 2) ** 2
+            distance = np.subtract.outer(*[np.array(grade_steps(self.classes))] * 2) ** 2
             by_luck = np.einsum("bi,bj,ij->b", actual, called, distance) / total
             found = {name: weights @ np.asarray(values, float) / total for name, values in self._means.items()}
             found["confident_accuracy"] = found.pop("confident_right") / found["confident_share"]

@@ -98,15 +98,17 @@ def _may_keep(case: Case, rows: Sequence[FeatureRow], changed: object) -> bool:
 
 
 def _pack(rows: Sequence[FeatureRow]) -> tuple[list, np.ndarray]:
-    notes = [["\n".join(row.names), row.status, row.message, dict(row.part), row.reason] for row in rows]
+    notes = [
+        ["\n".join(row.names), row.status, row.message, dict(row.part), row.reason, row.fingerprint] for row in rows
+    ]
     return notes, np.concatenate([np.asarray(row.values, float)[: len(row.names)] for row in rows])
 
 
 def _unpack(notes: list, values: np.ndarray) -> list[FeatureRow]:
     rows = []
-    for joined, status, message, part, reason in notes:
+    for joined, status, message, part, reason, fingerprint in notes:
         names = _split(joined)
-        rows.append(FeatureRow(names, values[: len(names)], status, message, part, Reason(reason)))
+        rows.append(FeatureRow(names, values[: len(names)], status, message, part, Reason(reason), fingerprint))
         values = values[len(names) :]
     return rows
 
@@ -118,12 +120,13 @@ def _split(names: str) -> tuple[str, ...]:
 
 
 def check_batch(modality: Modality | None, cases: Sequence[Case]) -> list[list[FeatureRow]]:
-    """Each case's remarks, or its failure."""
+    """Each case's failure; or a row with its fingerprint, and one for each remark."""
 
     def findings(case: Case) -> list[FeatureRow]:
         try:
             require_files(case)
-            return [FeatureRow(message=remark) for remark in (modality.check(case) if modality else ())]
+            remarks, fingerprint = (modality.check(case), modality.fingerprint(case)) if modality else ([], "")
+            return [FeatureRow(fingerprint=fingerprint), *(FeatureRow(message=remark) for remark in remarks)]
         except Exception as error:
             return [failure_row(error)]
 

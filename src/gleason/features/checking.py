@@ -6,14 +6,16 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from gleason.cohort.checks import conflicts, design_problems
+from gleason.cohort.checks import conflicts, copy_conflicts, design_problems
 from gleason.cohort.cohort import Cohort
 from gleason.cohort.problems import Problem, listing
 from gleason.core.errors import InputError, plural
 from gleason.core.features import feature_columns
 from gleason.core.grades import in_order
+from gleason.core.reasons import Reason
+from gleason.features.copies import copies_in
 from gleason.features.extraction import file_problems
-from gleason.features.extractor import Extractor
+from gleason.features.extractor import Extractor, as_table, held_features
 from gleason.features.modalities import require_kind
 from gleason.features.recipe import Recipe
 
@@ -46,11 +48,11 @@ class Findings:
 def check_cohort(
     cohort: Cohort, test: Cohort | None, recipe: Recipe, extractor: Extractor, of_cells: list[Problem]
 ) -> Findings:
-    problems = [
-        *of_cells,
-        *conflicts(cohort, test),
-        *_case_problems([cohort, *filter(None, [test])], recipe, extractor),
-    ]
+    problems = [*of_cells, *conflicts(cohort, test)]
+    of_cases, fingerprints = _case_problems([cohort, *filter(None, [test])], recipe, extractor)
+    if not any(problem.reason is Reason.COPY for problem in problems):  # these would name the same rows again
+        problems += _copies(cohort, test, fingerprints)
+    problems += of_cases
     problems += [*design_problems(cohort, recipe.validation.folds), *_lacking(cohort, test)]
     return Findings(_summary(cohort), tuple(sorted(problems, key=lambda problem: problem.severity)))
 
@@ -72,17 +74,28 @@ def _summary(cohort: Cohort) -> str:
     return f"{cohort.name}: {', '.join(counts)}{'; ' * bool(classes)}{classes}."
 
 
-def _case_problems(cohorts: list[Cohort], recipe: Recipe, extractor: Extractor) -> Iterator[Problem]:
-    """The first cohort resolves the recipe for all, as it does in `evaluate`."""
-    modality = None
+def _case_problems(cohorts: list[Cohort], recipe: Recipe, extractor: Extractor) -> tuple[list[Problem], list[str]]:
+    """And each row's fingerprint. The first cohort resolves the recipe for all, as it does in `evaluate`."""
+    modality, problems, fingerprints = None, [], []
     for cohort in cohorts:
-        if "status" in cohort.rows and feature_columns(cohort.rows.columns):  # its images are no longer needed
-            for index, message in cohort.rows["message"][cohort.rows["status"] == "failed"].items():
-                yield Problem("error", cohort.locate(index), message)
+        rows, marks = cohort.rows, [""] * len(cohort.rows)
+        if "status" in rows and feature_columns(rows.columns):  # its images are no longer needed
+            failures = rows["message"][rows["status"] == "failed"].items()
+            problems += [Problem("error", cohort.locate(index), message) for index, message in failures]
         elif cohort.image_columns:
             try:
                 require_kind(cohort, recipe)
                 modality = modality or extractor.modality(extractor.resolve(cohort, recipe))
             except InputError as error:
-                yield Problem("error", cohort.name, str(error))
-            yield from file_problems(cohort, modality, extractor.options)
+                problems.append(Problem("error", cohort.name, str(error)))
+            found, marks = file_problems(cohort, modality, extractor.options)
+            problems += found
+        fingerprints += marks
+    return problems, fingerprints
+
+
+def _copies(cohort: Cohort, test: Cohort | None, fingerprints: list[str]) -> Iterator[Problem]:
+    yield from copy_conflicts(cohort, test, fingerprints, "the same image is")
+    features = [name for name in held_features(cohort) if test is None or name in test.rows]
+    if features:
+        yield from copies_in(as_table(cohort), None if test is None else as_table(test), features)[0]

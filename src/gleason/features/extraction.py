@@ -9,7 +9,7 @@ from functools import partial
 from importlib.metadata import version
 from itertools import compress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -86,18 +86,26 @@ def _table(
     texts |= {"case": _distinct(ids), "status": [row.status for row in rows], "message": [row.message for row in rows]}
 
     table = assemble(texts, list(matrix.columns), matrix.values()).set_axis(kept.index[owners])
+    fingerprints = {name: row.fingerprint for name, row in zip(texts["case"], rows, strict=True)}
     file_rows = {name: cohort.file_row(cases[owner].id) for name, owner in zip(texts["case"], owners, strict=True)}
-    return FeatureTable.of(cohort, rows=table, file_rows=file_rows, parts=parts, slides=slides)
+    return FeatureTable.of(
+        cohort, rows=table, file_rows=file_rows, parts=parts, slides=slides, fingerprints=fingerprints
+    )
 
 
-def file_problems(cohort: Cohort, modality: Modality | None, options: RunOptions) -> Iterator[Problem]:
-    """What would fail each case, and the remarks on it. Without a modality, only whether its files exist."""
+def file_problems(cohort: Cohort, modality: Modality | None, options: RunOptions) -> tuple[list[Problem], list[str]]:
+    """What would fail each case, and the remarks on it, and its fingerprint. Without a modality, missing files."""
     cases = cohort.cases()
-    found = run_on_cases(partial(check_batch, modality), cases, options, "Checking", [CRASHED])
-    for index, case, rows in zip(cohort.rows.index, cases, found, strict=True):
-        for row in rows:
-            severity: Any = "error" if row.status == "failed" else "warning"
-            yield Problem(severity, cohort.locate(index), _message(cohort, case, row), row.reason)
+    found = list(run_on_cases(partial(check_batch, modality), cases, options, "Checking", [CRASHED]))
+    problems = [
+        Problem(
+            "error" if row.status == "failed" else "warning", cohort.locate(at), _message(cohort, case, row), row.reason
+        )
+        for at, case, rows in zip(cohort.rows.index, cases, found, strict=True)
+        for row in rows
+        if row.message
+    ]
+    return problems, [rows[0].fingerprint for rows in found]
 
 
 def _tell_of_missing_files(cohort: Cohort, all_cases: list[Case]) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 from gleason.cohort.cohort import Cohort
 from gleason.cohort.headers import image_columns
 from gleason.core.errors import InputError
-from gleason.core.features import feature_columns, group_of
+from gleason.core.features import feature_columns, group_indices, group_of
 from gleason.features.extraction import extract_in_parts
 from gleason.features.modalities import in_full, kind_of_input, modality_of, require_kind, stored_recipe
 from gleason.features.modality import CustomGroups, Modality, TreatAs
@@ -17,6 +17,7 @@ from gleason.features.named_columns import absent_columns, match_columns, survey
 from gleason.features.recipe import Recipe
 from gleason.features.source import Source
 from gleason.features.table import PLACE, FeatureTable, as_bags, joined
+from gleason.learn.selection.stability import PERTURBATION
 from gleason.run.options import RunOptions
 
 _SEVERITY = ["ok", "not_gradable", "failed"]
@@ -77,10 +78,10 @@ class Extractor:
                 extracted = feature_columns(table.rows.columns)
                 table = _with_named_features(table, cohort, list(surveyed))
             elif recipe.modality == "table":
-                table, from_images = _as_table(cohort, judged=bool(chosen or not named)), False
+                table, from_images = as_table(cohort, judged=bool(chosen or not named)), False
                 extracted = chosen if named else held
             else:
-                table, stored = _as_table(cohort), stored_recipe(cohort)
+                table, stored = as_table(cohort), stored_recipe(cohort)
                 unwanted = set(stored.features) - set(recipe.features) if stored else set()
                 extracted, from_images = chosen or [n for n in held if group_of(n) not in unwanted], bool(stored)
             if not extracted and not surveyed:
@@ -89,7 +90,7 @@ class Extractor:
             source = Source(
                 name=recipe.modality, recipe=recipe, from_images=from_images, extracted=extracted, named=stated
             )
-            found.append((source, with_encoded(table, stated)))
+            found.append((source, _completed(table, source, recipe in missing)))
         return found
 
     def to_grade(self, cohort: Cohort, source: Source, to_show: bool = False) -> Iterator[FeatureTable]:
@@ -103,7 +104,7 @@ class Extractor:
         with_encoded(cohort, source.named)
         lacking = [feature for feature in source.extracted if feature not in cohort.rows]
         if not lacking and not (stored and source.from_images and not _same_features(stored, source.recipe)):
-            yield with_encoded(_as_table(cohort, judged=bool(source.extracted)), source.named)
+            yield _completed(as_table(cohort, judged=bool(source.extracted)), source, measured=False)
             return
         if not source.from_images:
             raise InputError(
@@ -171,11 +172,30 @@ def _same_features(whole: Recipe, part: Recipe) -> bool:
     return whole.modality == part.modality and (covers(whole, part) or covers(in_full(whole), in_full(part)))
 
 
-def _as_table(cohort: Cohort, judged: bool = True) -> FeatureTable:
+def as_table(cohort: Cohort, judged: bool = True) -> FeatureTable:
     """With `status` and `message`. What `extract` said of the images counts only where their features are used."""
     if judged and "status" in cohort.rows:
         return FeatureTable.of(cohort)
     return FeatureTable.of(cohort, rows=cohort.rows.assign(status="ok", message=""))
+
+
+def _completed(table: FeatureTable, source: Source, measured: bool) -> FeatureTable:
+    """With the named columns encoded. Unless just `measured`, a row fails if it lacks a whole group, or everything."""
+    table = with_encoded(table, source.named)
+    if measured:
+        return table
+    rows, groups = table.rows, group_indices(source.extracted)
+    lacking = {
+        f"the group '{name}'": [source.extracted[at] for at in own]
+        for name, own in groups.items()
+        if name != PERTURBATION
+    }
+    for what, columns in {"any feature": list(source.features), **lacking}.items():
+        candidates = rows.index[rows[columns[0]].isna() & (rows["status"] == "ok")]
+        if len(empty := candidates[rows.loc[candidates, columns].isna().all(axis=1)]):
+            rows = rows.copy(deep=False)
+            rows.loc[empty, ["status", "message"]] = "failed", f"the row has no value for {what}."
+    return table.with_rows(rows)
 
 
 def _with_named_features(table: FeatureTable, cohort: Cohort, names: Sequence[str]) -> FeatureTable:

@@ -53,6 +53,10 @@ class Modality(ABC):
     def draw(self, case: Case, part: Mapping[str, str]) -> list[Picture]:
         """The case as it is, then any pictures of what was found in it."""
 
+    def fingerprint(self, case: Case) -> str:
+        """Equal for cases that show the same image, however it is stored; empty where that says nothing."""
+        return ""
+
     def is_slide(self, case: Case) -> bool:
         """Whether the case is a bag of many instances, which `scan` takes in place of `extract`."""
         return False

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gleason.cohort.cohort import Cohort
+from gleason.cohort.columns import MAX_CATEGORIES, categories_of, holds_texts, identifies, stated_in
 from gleason.cohort.headers import squeezed
 from gleason.cohort.labels import UNKNOWN
 from gleason.cohort.spelling import find_column
@@ -20,15 +21,14 @@ from gleason.core.errors import InputError
 from gleason.core.features import feature_column, feature_columns
 
 GROUP = "table"
-MAX_CATEGORIES = 20
-NEVER_FEATURES = {"label", "label_given", "case", "patient", "image", "mask", "roi", "status", "message"}
+NEVER_FEATURES = {"label", "label_given", "label_other", "case", "patient", "image", "mask", "roi", "status", "message"}
 # Spreadsheets state the grade in several ways, such as `lesion_GS` beside `ISUP`.
 _GRADE = re.compile(
     r"gleason|isup|cspca|gradegroup|(?<![a-z])(gs|ggg?|grade|label|significant)(?![a-z])", re.IGNORECASE
 )
 _UNIT = re.compile(r"\s*(\(.*\)|\[.*\]|, .*)\s*$")
-_STAGE = re.compile(r"\d[a-d]")
 _PYRADIOMICS = re.compile(r"(original|wavelet|log|square|exponential|gradient)[^_]*_(shape|firstorder|gl[a-z]+m|ngtdm)")
+_LISTS = re.compile(r"pi.?rads|lesion|score|pattern", re.IGNORECASE)
 _MOST_LISTED = 5
 
 # A column's categories, or none where it holds numbers.
@@ -37,7 +37,10 @@ AnyCohort = TypeVar("AnyCohort", bound=Cohort)
 
 
 def match_columns(cohort: Cohort, patterns: Sequence[str]) -> list[str]:
-    """The columns that `patterns` name. `*` stands for any text; it finds a grade only if the pattern names one."""
+    """The columns that `patterns` name. `*` stands for any text; it finds a grade only if the pattern names one.
+
+    It passes over the columns that number the rows or name people.
+    """
     found, files = [], set(cohort.image_columns.values())
     for pattern in patterns:
         if "*" in pattern:
@@ -45,6 +48,7 @@ def match_columns(cohort: Cohort, patterns: Sequence[str]) -> list[str]:
                 n for n in cohort.rows if fnmatchcase(n.casefold(), pattern.casefold()) and n not in NEVER_FEATURES
             ]
             matches = [n for n in matches if n not in files and (is_grade(pattern) or not is_grade(n))]
+            matches = [n for n in matches if not identifies(cohort, n)]
             if not matches:
                 raise InputError(f"--features: no column of {cohort.name} matches '{pattern}'.")
             found += matches
@@ -70,20 +74,6 @@ def names_radiomics(cohort: Cohort, patterns: Sequence[str]) -> bool:
     return any(_PYRADIOMICS.search(name) and not feature_columns([name]) for name in match_columns(cohort, patterns))
 
 
-def giveaways(table: pd.DataFrame, columns: NamedColumns) -> list[str]:
-    """A note on each column whose few values settle the label."""
-    notes = []
-    for name in table.columns.intersection(list(columns)):
-        if len(np.unique(_plain_numbers(table[name]))) > MAX_CATEGORIES + 1:
-            continue
-        stated = _stated(table[name])
-        if 2 <= stated.nunique() <= min(MAX_CATEGORIES, stated.count() / 4):
-            labels = table["label"].groupby(stated)
-            if labels.nunique().max() == 1 and labels.first().nunique() > 1:
-                notes.append(f"The column '{name}' gives every label away. If it restates the grade, leave it out.")
-    return notes
-
-
 def survey_columns(cohort: Cohort, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
     """Whether each column holds numbers or categories."""
     surveyed: dict[str, tuple[str, ...]] = {}
@@ -91,13 +81,15 @@ def survey_columns(cohort: Cohort, names: Sequence[str]) -> dict[str, tuple[str,
         if np.isfinite(_plain_numbers(cohort.rows[name])).any():
             surveyed[name] = ()
             continue
-        stated = _stated(cohort.rows[name]).dropna()
+        stated = stated_in(cohort.rows[name]).dropna()
         if stated.empty:
             raise InputError(f"--features: the column '{name}' is empty.")
-        texts = [text for text in stated[:200] if not _is_number(text)]
-        staged = texts and all(map(_STAGE.fullmatch, texts))  # such as 1c, 2, 2a and 3
-        numeric = not staged and 2 * len(texts) <= len(stated[:200])
-        categories = () if numeric else tuple(sorted(stated.unique()))
+        categories = categories_of(cohort, stated) if (of_texts := holds_texts(stated)) else ()
+        if of_texts and identifies(cohort, name):
+            raise InputError(
+                f"--features: the column '{name}' holds names or free text, which a model must not store. "
+                "If it holds categories, give them codes such as 1 and 2, each shared by several patients."
+            )
         if len(categories) > MAX_CATEGORIES:
             raise InputError(
                 f"--features: the column '{name}' holds {len(categories)} different texts, such as '{categories[0]}'. "
@@ -134,7 +126,7 @@ def with_encoded(cohort: AnyCohort, columns: NamedColumns) -> AnyCohort:
     for name, categories in columns.items():
         header = name if categories == ZONES else _header(cohort, name)
         if categories:
-            stated = zones_of(cohort.rows) if categories == ZONES else _stated(cohort.rows[header])
+            stated = zones_of(cohort.rows) if categories == ZONES else stated_in(cohort.rows[header])
             encoded += [np.where(stated.isin(categories), stated == category, np.nan) for category in categories]
         else:
             encoded.append(numbers(cohort, header))
@@ -166,23 +158,12 @@ def _header(cohort: Cohort, name: str) -> str:
     return alike[0] if len(alike) == 1 else find_column(name, list(cohort.rows), cohort.name)
 
 
-def _stated(column: pd.Series) -> pd.Series:
-    text = column.astype(str).fillna("").str.strip().str.casefold()
-    return text.mask(text.isin(UNKNOWN))
-
-
 def _plain_numbers(column: pd.Series) -> np.ndarray:
     """The cells as numbers, if all are empty or written as programs write them; else none. Wide tables go this way."""
     try:
         return np.array([np.nan if cell == "" else float(cell) for cell in np.asarray(column.array).tolist()])
     except (TypeError, ValueError):
         return np.empty(0)
-
-
-def _is_number(text: str) -> bool:
-    with suppress(ValueError):
-        return not np.isnan(parse_number(text))  # `none` may well be a category
-    return False
 
 
 def numbers(cohort: Cohort, column: str) -> np.ndarray:
@@ -194,6 +175,11 @@ def numbers(cohort: Cohort, column: str) -> np.ndarray:
         raise InputError(
             f"{cohort.locate(cohort.rows.index[row])}: {column} is '{texts[row]}', which may have thousands or "
             "decimals. Write the column with a decimal point and no thousands separator."
+        )
+    if (row := _doubtful_list(texts, column)) is not None:
+        raise InputError(
+            f"{cohort.locate(cohort.rows.index[row])}: {column} is '{texts[row]}', which may be a list or a decimal. "
+            "Give one number in each cell, such as the highest, and write decimals with a point."
         )
     values = np.empty(len(texts))
     for row, text in enumerate(texts):
@@ -216,3 +202,14 @@ def _doubtful_thousands(texts: list[str]) -> int | None:
         if marked and all(re.fullmatch(r"-?[1-9]\d{0,2}[,.]\d{3}", text) for text in marked.values()):
             return min(marked)
     return None
+
+
+def _doubtful_list(texts: list[str], header: str) -> int | None:
+    """The first cell such as 2,5 in a column that also holds longer lists, or that is one of grades."""
+    pairs = [row for row, text in enumerate(texts) if "," in text and re.fullmatch(r"\s*\d\s*,\s*\d\s*", text)]
+    if not pairs:
+        return None
+    of_grades = all(re.fullmatch(r"[0-5]?(,[0-5])*", text.replace(" ", "")) for text in texts)
+    listed = any(re.fullmatch(r"\s*\d+(\s*,\s*\d\d?){2,}\s*|\s*\d+, +\d+\s*", text) for text in texts)
+    whole = sum(text.strip().isdigit() for text in texts) > len(pairs)
+    return pairs[0] if listed or (of_grades and (whole or _LISTS.search(header) or is_grade(header))) else None

@@ -25,6 +25,7 @@ class FeatureTable(Cohort):
     """A cohort whose rows have `status`, `message` and features. A slide's row holds the mean of its tiles'."""
 
     slides: Mapping[str, Bag | None] = field(default_factory=dict)  # by case; None for one that yielded no tiles
+    fingerprints: Mapping[str, str] = field(default_factory=dict)  # by case, of the images that were just read
 
     @classmethod
     def of(cls, cohort: Cohort, **changes: Any) -> Self:
@@ -126,5 +127,6 @@ def joined(parts: Iterable[FeatureTable], renumber: bool = True) -> FeatureTable
         first,
         rows=rows.reset_index(drop=True) if renumber else rows,
         slides={case: bag for table in tables for case, bag in table.slides.items()},
+        fingerprints={case: mark for table in tables for case, mark in table.fingerprints.items()},
         file_rows={case: row for table in tables for case, row in (table.file_rows or {}).items()},
     )

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from gleason.core.case import Case, FeatureRow, Picture
+from gleason.core.digests import pixel_fingerprint
 from gleason.core.errors import InputError, NotGradable
 from gleason.core.features import feature_column
 from gleason.core.reasons import Reason
@@ -137,8 +138,12 @@ class HistologyModality(Modality):
                 f"scale, and a tile may cover at most {MAX_TILE_PX:,} × {MAX_TILE_PX:,}. "
                 "Check its `mpp`, cut it into tiles, or grade it as a slide."
             )
-        tile = to_scale(read_rgb(case.image), header.mpp, self.input.mpp, name)
-        return well_lit(replace(tile, remarks=header.remarks), [Reason(check) for check in self.input.screen])
+        tile = to_scale(rgb := read_rgb(case.image), header.mpp, self.input.mpp, name)
+        tile = replace(tile, remarks=header.remarks, fingerprint=pixel_fingerprint(rgb))
+        return well_lit(tile, [Reason(check) for check in self.input.screen])
+
+    def fingerprint(self, case: Case) -> str:
+        return "" if self.is_slide(case) else pixel_fingerprint(read_rgb(case.image))
 
     def extract(self, cases: Sequence[Case]) -> list[list[FeatureRow]]:
         return [[row] for row in self._extract_in_batches([partial(self.read_tile, case) for case in cases])]
@@ -208,7 +213,9 @@ class HistologyModality(Modality):
             custom = custom_features(group, measure(tile.rgb.copy(), tile.mpp))
             names += tuple(custom)
             values.append(np.array(list(custom.values())))
-        return FeatureRow(names, np.concatenate(values, dtype=float), message="; ".join(_remarks(tile)))
+        return FeatureRow(
+            names, np.concatenate(values, dtype=float), message="; ".join(_remarks(tile)), fingerprint=tile.fingerprint
+        )
 
 
 def header_of(case: Case) -> Header:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from gleason.cohort.confounding import site_leak
 from gleason.cohort.patients import resampling_units
 from gleason.cohort.zones import ZONE, zone_header
-from gleason.features.named_columns import giveaways
 from gleason.features.table import FeatureTable
+from gleason.model.column_cautions import column_cautions
 from gleason.model.dataset import Dataset
 
 MOST_ANNOTATION_REMARKS = 4
@@ -15,7 +15,7 @@ MOST_ANNOTATION_REMARKS = 4
 def cautions_of(dataset: Dataset, patients_from_pattern: bool) -> Iterator[str]:
     """The same for tiles, lesions and slides."""
     rows, usable = dataset.table.rows, dataset.usable
-    yield from giveaways(usable, dataset.sources[0].named)
+    yield from column_cautions(usable, dataset.sources)
     if "roi" in dataset.table.parts:
         yield (
             f"Some masks hold several regions ({', '.join(rows['roi'][rows['roi'] != ''].unique()[:5])}). Each lesion "

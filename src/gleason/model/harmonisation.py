@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from gleason.cohort.cohort import Cohort
+from gleason.cohort.columns import settles_label
 from gleason.cohort.patients import resampling_units
 from gleason.core.errors import InputError
 from gleason.core.features import group_of
 from gleason.features.named_columns import (
     NamedColumns,
     encoded_names,
-    giveaways,
     has_column,
     is_grade,
     match_columns,
@@ -97,7 +97,7 @@ def _columns_named(by: str, keep: tuple[str, ...], cohort: Cohort) -> tuple[str,
     for name in (by, *keep):
         if name != "label" and not has_column(cohort, name):
             raise InputError(f"the recipe's `combat` names the column '{name}', which {cohort.name} does not have.")
-        if is_grade(name) or (name != by and giveaways(cohort.rows, dict.fromkeys(match_columns(cohort, [name]), ()))):
+        if is_grade(name) or (name != by and settles_label(cohort.rows, match_columns(cohort, [name])[0])):
             raise InputError(f"the recipe's `combat` names '{name}', which would leak the grade into the features.")
     return match_columns(cohort, [by])[0], survey_columns(cohort, match_columns(cohort, keep))
 

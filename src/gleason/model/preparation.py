@@ -12,6 +12,7 @@ from gleason.cohort.cohort import Cohort
 from gleason.cohort.headers import squeezed
 from gleason.cohort.labels import parse_label
 from gleason.cohort.patients import Split, require_column, require_splittable
+from gleason.cohort.problems import stop_on_errors
 from gleason.cohort.reading import Source as CohortSource
 from gleason.cohort.reading import load_cohort, pattern_for_test
 from gleason.cohort.spelling import find_column
@@ -19,6 +20,7 @@ from gleason.cohort.targets import require_two_classes, wants_groups, with_class
 from gleason.core.arguments import Names, comma_separated, listed, require_choice
 from gleason.core.errors import InputError
 from gleason.core.grades import Task, for_task
+from gleason.features.copies import copies_in
 from gleason.features.extractor import Extractor
 from gleason.features.modalities import ParamsSource, RecipeSource, recipe_for
 from gleason.features.named_columns import has_column, match_columns, names_radiomics
@@ -34,6 +36,9 @@ from gleason.slides.weak_labels import patterns_of
 
 Cohorts = CohortSource | Sequence[CohortSource]
 Recipes = RecipeSource | Sequence[RecipeSource] | None
+
+
+MOST_ALIKE_NAMED = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +100,13 @@ class Study:
             raise InputError("--sensitivity sets a threshold for tiles, lesions or table rows, and these are slides.")
 
         datasets, tables = self._fused(cohorts, tests) if len(cohorts) > 1 else self._alone(cohorts[0], tests)
+        copies, strays = copies_in(datasets[0].table, tables[0] if tables else None, datasets[0].features)
+        stop_on_errors(copies)
+        if strays:
+            datasets = [
+                replace(d, table=d.table.with_rows(d.table.rows[~d.table.rows["case"].isin(strays)])) for d in datasets
+            ]
+        left_out += [f"{problem.where}: {problem.message}" for problem in copies[:MOST_ALIKE_NAMED]]
         suspect = bool(self.patient_pattern) and self.split != "image" and cohorts[0].rows["patient"].is_unique
         notes = tuple(dict.fromkeys([*(note for each in datasets for note in cautions_of(each, suspect)), *left_out]))
         shared: dict[str, Any] = {"task": self.task, "notes": notes, "estimator": self.estimator}
@@ -111,6 +123,7 @@ class Study:
         cohorts, refusals = [], []
         for source in sources:
             settings: dict[str, Any] = {"mask": self.mask, "mpp": self.mpp, "patient_pattern": self.patient_pattern}
+            settings["other_diagnoses"] = bool(comma_separated(self.classes))
             try:
                 if to_test:
                     settings["patient_pattern"] = pattern_for_test(source, self.label, self.patient_pattern)

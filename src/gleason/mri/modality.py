@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 
 from gleason.core.case import Case, FeatureRow, Picture
+from gleason.core.digests import pixel_fingerprint
 from gleason.core.errors import InputError
 from gleason.core.features import feature_column
 from gleason.core.reasons import Reason
@@ -94,11 +96,16 @@ class MriModality(Modality):
         recipe = self.recipe.model_copy(update={"features": features})
         return MriModality(recipe.with_input(rows="lesion", wobble=False), self.own_groups)
 
+    def fingerprint(self, case: Case) -> str:
+        return _fingerprint(self._lesions(case))
+
     def extract(self, cases: Sequence[Case]) -> list[list[FeatureRow]]:
         rows = []
         for case in cases:
             try:
-                rows.append(list(self._rows(self._lesions(case))))
+                found = list(self._rows(lesions := self._lesions(case)))
+                mark = _fingerprint(lesions) if any(row.status == "ok" for row in found) else ""
+                rows.append([replace(row, fingerprint=mark) for row in found])
             except Exception as error:
                 rows.append([failure_row(error)])
         return rows
@@ -180,6 +187,10 @@ class MriModality(Modality):
                 measured = measure(image.to_sitk(), mask.to_sitk())
                 features |= custom_features(group_name(name, group.sequence or ""), measured)
         return features
+
+
+def _fingerprint(lesions: Lesions) -> str:
+    return pixel_fingerprint(lesions.image(lesions.first).array)
 
 
 def with_params(recipe: Recipe, params: Mapping[str, Any]) -> Recipe:

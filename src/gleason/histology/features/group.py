@@ -25,6 +25,7 @@ class Tile:
     upsampled: float = 1.0  # how many times it was enlarged to reach that scale
     remarks: tuple[str, ...] = ()  # on how it was read, for its row's message
     boxes: np.ndarray | None = None  # of a block's windows, as in `Windows`
+    fingerprint: str = ""  # of the file's pixels, for a lone tile
     _shared: dict[Callable[..., Any], Any] = field(default_factory=dict, repr=False)
 
     @property
