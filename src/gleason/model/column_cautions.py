@@ -50,7 +50,9 @@ def _giveaways(values: pd.DataFrame, labels: pd.Series) -> Iterator[str]:
     few = (np.diff(np.sort(filled, axis=0), axis=0) != 0).sum(axis=0) < min(MOST_VALUES, len(filled) / 4)
     columns: dict[str, list[int]] = {}
     for at in np.flatnonzero(few):
-        columns.setdefault(values.columns[at].partition("=")[0], []).append(at)  # a text is a column for each category
+        columns.setdefault(values.columns[at].partition("=")[0], []).append(
+            int(at)
+        )  # a text is a column for each category
     for name, own in columns.items():
         cells = np.unique(filled[:, own], axis=0, return_inverse=True)[1].ravel()
         counts = np.bincount(cells * len(sizes) + classes, minlength=(cells.max() + 1) * len(sizes)).reshape(

@@ -165,10 +165,12 @@ def train_grader(dataset: Dataset, split: Split = "patient", seed: int = 0) -> t
         if len(fits) > 1:
             classifier, out_of_fold = fit_fused(sample, fits, recipe.fitting.coverage)
         elif bags.slides or recipe.of_tiles:
-            classes, classifier, out_of_fold, scorer = recipe.build_slide_learner().fit(bags, fits[0], seed)
+            asked = {"sensitivity": dataset.sensitivity} if dataset.sensitivity else {}
+            learner = recipe.build_slide_learner().model_copy(update=asked)
+            classes, classifier, out_of_fold, scorer = learner.fit(bags, fits[0], seed)
         else:
             classifier, out_of_fold = fits[0](sample)
-    if dataset.sensitivity:
+    if dataset.sensitivity and not dataset.with_slides:
         classifier = at_sensitivity(classifier, classes, out_of_fold, dataset.sensitivity)
     training = {
         "cases": {name: int((labels == name).sum()) for name in in_order(labels)},

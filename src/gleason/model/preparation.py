@@ -96,8 +96,6 @@ class Study:
             present = require_two_classes(pd.concat([each.rows["label"] for each in cohorts]), cohorts[0].name)
             if self.sensitivity:
                 first_positive(present)  # stops before the long part
-        elif self.sensitivity:
-            raise InputError("--sensitivity sets a threshold for tiles, lesions or table rows, and these are slides.")
 
         datasets, tables = self._fused(cohorts, tests) if len(cohorts) > 1 else self._alone(cohorts[0], tests)
         copies, strays = copies_in(datasets[0].table, tables[0] if tables else None, datasets[0].features)

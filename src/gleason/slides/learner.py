@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from gleason.core.grades import Task, in_order
 from gleason.core.scoring import ScoringRules
@@ -58,6 +59,8 @@ class SlideFit(NamedTuple):
 
 class SlideLearner(Settings):
     """The `slide_learner` section of a recipe."""
+
+    sensitivity: float = Field(0.9, gt=0, le=1)  # the share of small cancers that are not called benign
 
     @abstractmethod
     def fit(self, bags: Bags, fit_instances: FitInstances, seed: int) -> SlideFit:

@@ -48,7 +48,6 @@ class MapScorer(SlideScorer, tag="pattern-map"):
 
 
 class PatternMapLearner(SlideLearner):
-    sensitivity: float = Field(0.9, gt=0, le=1)  # the share of foci, 2 to 4 tiles wide, that are not called benign
     false_scores: float = Field(0.07, ge=0, lt=1)  # the share of benign cores that may be given a score
 
     def fit(self, bags: Bags, fit_instances: FitInstances, seed: int) -> SlideFit:
