@@ -25,6 +25,12 @@ from gleason.run.threads import ONE_THREAD
 
 IDLE_WORKER_S = 300
 CONNECT_S = 5
+# Each block of a slide takes some 300 MB and frees it. Let glibc keep that for the next, and loky not see a leak in it.
+KEEP_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(2**26),
+    "MALLOC_TRIM_THRESHOLD_": str(2**29),
+    "LOKY_MAX_MEMORY_LEAK_SIZE": str(2**30),
+}
 
 
 class Pool(Protocol):
@@ -80,7 +86,7 @@ class LocalPool:
             timeout=IDLE_WORKER_S,
             initializer=_serve,
             initargs=(os.getpid(), _trace_file()),
-            env=ONE_THREAD | {"PYTHONFAULTHANDLER": ""},
+            env=ONE_THREAD | KEEP_MEMORY | {"PYTHONFAULTHANDLER": ""},
         )
 
 

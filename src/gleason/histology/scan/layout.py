@@ -13,7 +13,7 @@ from gleason.slides.scene import Scene
 MAX_TILES = 500_000  # side by side: 180 mm square in tiles of 0.25 mm; a whole-mount slide measures 75 by 50
 # Cells along a tile's side. Overlap costs little where tiles are windows of one block.
 DENSE_TILE_CELLS, LONE_TILE_CELLS = 4, 2
-BLOCK_PX = 2048
+BLOCK_PX = 1536  # a larger one repeats less of its neighbours, and takes more memory
 MASK_PX = 16  # of the tissue mask, along a tile's side
 OVERVIEW_PIXELS = 24_000_000
 

@@ -156,12 +156,13 @@ def _wedge(
     for fy in range(lowest, highest + 1):
         is_mirrored = fy < 0 and direction > 0  # this wedge lies in the other half, which mirrors the one at hand
         source, target, line = spectrum[fy], wedge[-fy if is_mirrored else fy], firsts[fy]
-        own, next_ones = gains[0, fy], gains[1, fy]
-        for x in range(1 if is_mirrored else 0, columns):
-            if (line[x] == direction) | (line[x] == before):
-                gain = own[x] if line[x] == direction else next_ones[x]
-                real, imaginary = source[x].real * gain, source[x].imag * gain
-                target[-x if is_mirrored else x] += complex(real, -imaginary if is_mirrored else imaginary)
+        own, next_ones, x = gains[0, fy], gains[1, fy], 1 if is_mirrored else 0
+        while x < columns and line[x] != direction and line[x] != before:
+            x += 1
+        while x < columns and (line[x] == direction or line[x] == before):
+            value = source[x] * (own[x] if line[x] == direction else next_ones[x])
+            target[-x if is_mirrored else x] += value.conjugate() if is_mirrored else value
+            x += 1
     return wedge
 
 
