@@ -84,54 +84,48 @@ class _Pool:
 
 def _scatter(image: np.ndarray, pools: list[_Pool], first: int) -> Iterator[np.ndarray]:
     """The values of `_names`, for each window."""
-    spectrum = _half_spectrum(image, pools[first].grid)
+    spectrum = _half_spectra(image[None], pools[first].grid)
     for level in range(first, len(WAVELENGTHS_UM)):
         pool = pools[max(level, 1)]  # the finest bands are sampled at every second point, for a quarter of the work
-        layouts = _layout_levels(level)
-        moduli, summed = np.empty((DIRECTIONS, *pool.grid), np.float32), np.zeros(pool.grid, np.complex64)
-        envelopes = []
-        for direction, modulus in enumerate(moduli):  # one at a time, which keeps each in the processor's cache
-            band = _band(spectrum, direction, pools[level].grid, pool.grid)
-            np.abs(band, out=modulus)
-            if level >= FIRST_SHAPE_LEVEL:
-                summed += band
-            if layouts:
-                envelopes.append(_half_spectrum(modulus, pools[layouts[0]].grid))
+        bands = _bands(spectrum, pools[level].grid, pool.grid)
+        moduli = np.abs(bands)
         local = moduli.mean(axis=0)
         strength = pool.mean(local) + FLOOR
         yield np.log(strength)
         if level >= FIRST_SHAPE_LEVEL:
             yield np.log(np.sqrt(pool.mean(local**2) + FLOOR**2) / strength)
             yield pool.mean(cv2.magnitude(*np.tensordot(_WAVE, moduli, 1))) / strength
-            signed = summed.real.copy()
+            signed = bands.sum(axis=0).real
             yield pool.mean(signed * np.abs(signed)) / (pool.mean(signed**2) + FLOOR**2)
-        for coarser in layouts:
-            along, across = (_layout(envelopes, pools[coarser], turn) for turn in (0, DIRECTIONS // 2))
-            yield from (np.log((along + across) / strength), (along - across) / (along + across))
+        if layouts := _layout_levels(level):
+            envelopes = _half_spectra(moduli, pools[layouts[0]].grid)
+            for coarser in layouts:
+                along, across = (_layout(envelopes, pools[coarser], turn) for turn in (0, DIRECTIONS // 2))
+                yield from (np.log((along + across) / strength), (along - across) / (along + across))
 
 
-def _layout(envelopes: list[np.ndarray], pool: _Pool, turn: int) -> np.ndarray:
+def _layout(envelopes: np.ndarray, pool: _Pool, turn: int) -> np.ndarray:
     """The mean modulus of each envelope's coarser band, `turn` directions from the envelope's own."""
-    total = np.zeros(pool.grid, np.float32)
-    for direction, envelope in enumerate(envelopes):
-        total += np.abs(_band(envelope, (direction + turn) % DIRECTIONS, pool.grid, pool.grid))
-    return pool.mean(total) / DIRECTIONS + FLOOR / 10
+    return pool.mean(np.abs(_bands(envelopes, pool.grid, pool.grid, turn)).sum(axis=0)) / DIRECTIONS + FLOOR / 10
 
 
-def _half_spectrum(image: np.ndarray, grid: Shape) -> np.ndarray:
-    """The frequencies along x from 0 up to the highest that `grid` has."""
-    packed, count = cv2.dft(image, flags=cv2.DFT_ROWS | cv2.DFT_SCALE), (grid[1] + 1) // 2
-    pairs = np.zeros((len(image), 2 * count), np.float32)
-    pairs[:, 0], pairs[:, 2:] = packed[:, 0], packed[:, 1 : 2 * count - 1]  # OpenCV leaves out the first's imaginary 0
-    return fft.fft(pairs.view(np.complex64), axis=0, norm="forward", overwrite_x=True)
+def _half_spectra(images: np.ndarray, grid: Shape) -> np.ndarray:
+    """Of `images` (images, rows, columns): the frequencies along x from 0 up to the highest that `grid` has."""
+    packed = cv2.dft(images.reshape(-1, images.shape[2]), flags=cv2.DFT_ROWS | cv2.DFT_SCALE).reshape(images.shape)
+    count = (grid[1] + 1) // 2
+    pairs = np.zeros((*images.shape[:2], 2 * count), np.float32)
+    # OpenCV leaves out the first's imaginary part, which is 0.
+    pairs[..., 0], pairs[..., 2:] = packed[..., 0], packed[..., 1 : 2 * count - 1]
+    return fft.fft(pairs.view(np.complex64), axis=1, norm="forward", overwrite_x=True)
 
 
-def _band(spectrum: np.ndarray, direction: int, grid: Shape, sampled: Shape) -> np.ndarray:
-    """One complex band of the level that fills `grid`, on the grid `sampled`."""
-    band = _wedge(spectrum, direction, *_filters(grid), *sampled)
-    pairs = band.view(np.float32).reshape(*sampled, 2)
-    cv2.dft(pairs, pairs, cv2.DFT_INVERSE)
-    return band
+def _bands(spectra: np.ndarray, grid: Shape, sampled: Shape, turn: int = 0) -> np.ndarray:
+    """(directions, *sampled): the level that fills `grid`, of one image or of an image for each direction."""
+    bands = np.zeros((DIRECTIONS, *sampled), np.complex64)
+    _add_wedges(spectra, turn, *_filters(grid), bands)
+    for band in bands.view(np.float32).reshape(*bands.shape, 2):
+        cv2.dft(band, band, cv2.DFT_INVERSE)
+    return bands
 
 
 @lru_cache(maxsize=16)
@@ -142,28 +136,30 @@ def _filters(grid: Shape) -> tuple[np.ndarray, np.ndarray]:
 
 
 @compiled
-def _wedge(
-    spectrum: np.ndarray, direction: int, firsts: np.ndarray, gains: np.ndarray, height: int, width: int
-) -> np.ndarray:
-    """One of a direction's two wedges of the spectrum, so that its band is complex and has a smooth modulus.
+def _add_wedges(spectra: np.ndarray, turn: int, firsts: np.ndarray, gains: np.ndarray, bands: np.ndarray) -> None:
+    """One of each direction's two wedges of the spectrum, so that its band is complex and has a smooth modulus.
 
-    Frequencies beyond `height` fold over, which samples the same band more coarsely.
+    Frequencies beyond the size of `bands` fold over, which samples the same bands more coarsely.
     """
     rows, columns = firsts.shape
-    wedge, before = np.zeros((height, width), np.complex64), (direction - 1) % DIRECTIONS
-    lowest = 0 if 0 < direction < DIRECTIONS // 2 else -((rows - 1) // 2)
-    highest = -1 if direction > DIRECTIONS // 2 else (rows - 1) // 2
-    for fy in range(lowest, highest + 1):
-        is_mirrored = fy < 0 and direction > 0  # this wedge lies in the other half, which mirrors the one at hand
-        source, target, line = spectrum[fy], wedge[-fy if is_mirrored else fy], firsts[fy]
-        own, next_ones, x = gains[0, fy], gains[1, fy], 1 if is_mirrored else 0
-        while x < columns and line[x] != direction and line[x] != before:
-            x += 1
-        while x < columns and (line[x] == direction or line[x] == before):
-            value = source[x] * (own[x] if line[x] == direction else next_ones[x])
-            target[-x if is_mirrored else x] += value.conjugate() if is_mirrored else value
-            x += 1
-    return wedge
+    for fy in range(-((rows - 1) // 2), (rows + 1) // 2):
+        start = 1 if fy < 0 else 0  # or the column that is its own mirror would count twice
+        while start < columns:
+            stop = start + 1
+            while stop < columns and firsts[fy, stop] == firsts[fy, start]:
+                stop += 1
+            for second in range(2):
+                direction = (firsts[fy, start] + second) % DIRECTIONS
+                source, gain = spectra[(direction + turn) % len(spectra), fy, start:stop], gains[second, fy, start:stop]
+                if fy < 0 and direction > 0:  # this wedge lies in the other half, which mirrors the one at hand
+                    mirrored = bands[direction, -fy, ::-1][start - 1 :]
+                    for x in range(stop - start):
+                        mirrored[x] += source[x].conjugate() * gain[x]
+                else:
+                    target = bands[direction, fy, start:]
+                    for x in range(stop - start):
+                        target[x] += source[x] * gain[x]
+            start = stop
 
 
 def _padded(image: np.ndarray, border: int) -> np.ndarray:
