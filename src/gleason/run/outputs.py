@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gleason.core.errors import InputError
@@ -41,13 +42,13 @@ def write_json(path: Path, content: Any) -> None:
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
     """CSV in which text that looks like a formula starts with an apostrophe, which `read_cohort` removes."""
-
-    def guarded(text: Any) -> Any:
-        return text.map(lambda cell: guard_formula(cell) if isinstance(cell, str) else cell)
-
-    texts = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
-    table = table.assign(**{name: guarded(table[name]) for name in texts})
+    guarded = np.frompyfunc(lambda cell: guard_formula(cell) if isinstance(cell, str) else cell, 1, 1)
+    # All texts as one block: pandas would take minutes over thousands of columns that each have their own.
+    is_text, names = np.array([dtype.kind == "O" for dtype in table.dtypes], bool), table.columns.to_numpy(object)
+    texts = pd.DataFrame(guarded(table.loc[:, is_text].to_numpy(object)), table.index, dtype=object)
+    places = np.argsort(np.argsort(~is_text, kind="stable"))
+    table = pd.concat([texts, table.loc[:, ~is_text]], axis=1).iloc[:, places]
     with atomic(path) as temporary:
-        table.set_axis(guarded(table.columns), axis=1).to_csv(
+        table.set_axis(guarded(names), axis=1).to_csv(
             temporary, index=False, lineterminator="\n", errors="backslashreplace"
         )
