@@ -60,7 +60,7 @@ class SlideFit(NamedTuple):
 class SlideLearner(Settings):
     """The `slide_learner` section of a recipe."""
 
-    sensitivity: float = Field(0.9, gt=0, le=1)  # the share of small cancers that are not called benign
+    sensitivity: float = Field(0.96, gt=0, le=1)  # the share of small cancers that are not called benign
 
     @abstractmethod
     def fit(self, bags: Bags, fit_instances: FitInstances, seed: int) -> SlideFit:
