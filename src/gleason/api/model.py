@@ -17,6 +17,7 @@ from gleason.evaluation.verdict import (
 from gleason.features.extractor import Extractor
 from gleason.features.modality import CustomGroups, TreatAs
 from gleason.features.recipe import Recipe
+from gleason.model.card import Card
 from gleason.model.decisions import require_share
 from gleason.model.file import load_grader, save_grader
 from gleason.model.grader import Grader
@@ -46,6 +47,11 @@ class Model:
     @property
     def classes(self) -> tuple[str, ...]:
         return self.grader.classes
+
+    @property
+    def card(self) -> Card:
+        """What it learnt from, its measured sensitivity, its limits and its licence. Print it."""
+        return Card(self.grader)
 
     @property
     def recipe(self) -> Recipe:

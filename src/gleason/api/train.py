@@ -12,15 +12,17 @@ from gleason.core.features import feature_columns
 from gleason.core.grades import Task
 from gleason.core.public import public
 from gleason.evaluation.metrics import ranks_above_chance
-from gleason.evaluation.verdict import AT_CHANCE
 from gleason.features.extractor import Extractor
 from gleason.features.modalities import ParamsSource
 from gleason.features.modality import CustomGroups, TreatAs
+from gleason.model.card import AT_CHANCE, HOLDS_ROWS, Card
+from gleason.model.card_facts import measured_facts
 from gleason.model.grader import train_grader
 from gleason.model.preparation import Cohorts, Recipes, Study
 from gleason.run.options import RunOptions
 from gleason.run.ownership import Outputs
 from gleason.run.progress import progress_bar
+from gleason.run.threads import one_thread
 from gleason.slides.scores import limits_of
 
 TABLES_ONLY = (
@@ -113,9 +115,11 @@ def train(
     (dataset,), _ = study.prepare(cohort)
     with progress_bar("Fitting", 1, quiet) as advance:
         grader, out_of_fold = train_grader(dataset, split, seed)
+        with one_thread():
+            card = measured_facts(out_of_fold, grader.classes, grader.classifier.decide, split == "image")
         advance(1)
     at_chance = not ranks_above_chance(out_of_fold, grader.classes, seed)
-    grader = replace(grader, training={**grader.training, "at_chance": at_chance})
+    grader = replace(grader, training={**grader.training, "at_chance": at_chance}, card=card)
     table, source = dataset.table, grader.sources[0]
     notes = [*[AT_CHANCE] * at_chance, *dataset.notes, *grader.classifier.notes]
     if (decide := grader.classifier.decide).threshold is not None:
@@ -127,6 +131,8 @@ def train(
         notes.append(f"On slides, {limits}.")
     if table.image_columns and source.extracted and not source.from_images:
         notes.append(TABLES_ONLY)
+    if Card(grader).holds_training_rows:
+        notes.append(HOLDS_ROWS)
     cases = table.with_rows(table.rows.drop(columns=feature_columns(table.rows.columns)))
     model = Model(grader, own_groups, tuple(notes), cases.to_frame())
     if out is not None:

@@ -5,7 +5,7 @@ import sys
 
 from cyclopts import CycloptsError
 
-from gleason.cli import cohort_commands, map_command, reproduce_command  # noqa: F401 (they register their commands)
+from gleason.cli import cohort_commands, map_command, model_commands, reproduce_command  # noqa: F401 (they register)
 from gleason.cli.commands import app
 from gleason.core.errors import InputError
 from gleason.run.options import RARE_COLLECTIONS

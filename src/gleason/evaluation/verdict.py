@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 from gleason.core.errors import plural
+from gleason.model.card import AT_CHANCE
 
 SMALL_COHORT = 20
 MANY_UNFAMILIAR = 0.2
-AT_CHANCE = "On its own training cohort, this model could not be told from chance. Do not rely on its grades."
 
 SETTING = {
     "patient": "On patients that the model had not seen",

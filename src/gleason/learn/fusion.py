@@ -69,7 +69,7 @@ def fit_fused(sample: Sample, fits: Sequence[Fit], coverage: float) -> tuple[Fus
     """Fit each feature group of `sample` with its own of `fits`; weigh them on their out-of-fold probabilities."""
     from scipy.optimize import minimize
 
-    sources, evidence, notes = {}, [], []
+    sources, evidence, notes, by_site = {}, [], [], []
     for (name, columns), fit in zip(sample.groups.items(), fits, strict=True):
         present = _present(sample.values[:, columns])
         known, labels = np.unique(sample.labels[present], return_inverse=True)
@@ -80,6 +80,7 @@ def fit_fused(sample: Sample, fits: Sequence[Fit], coverage: float) -> tuple[Fus
         sources[name] = SourceClassifier(classifier, columns, known, np.bincount(labels) / len(labels))
         evidence.append(sources[name].evidence(out_of_fold.probabilities, present, sample.n_classes))
         notes += classifier.notes
+        by_site.append((sources[name], present, out_of_fold.across_sites))
     require(sources, "no cohort holds patients of two classes, so there is nothing to fuse.")
 
     prior, stacked = np.bincount(sample.labels) / len(sample.labels), np.stack(evidence, axis=2)

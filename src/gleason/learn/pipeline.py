@@ -1,6 +1,6 @@
 """Everything that is learnt from data, in order: imputing, selecting, tuning, fitting and calibrating."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -19,6 +19,7 @@ from gleason.learn.uncertainty.out_of_distribution import Gaussian, familiar_dis
 from gleason.learn.uncertainty.shrinkage import ONSETS, Shrinkage
 
 PATIENT_POWERS = {"rows": 0.0, "root": 0.5, "patients": 1.0}  # a row weighs (its patient's rows) ** -power
+MAX_SITE_FOLDS = 4
 MAX_BALANCING = 4  # a rare class's rows weigh at most this many times those of a class of average size
 
 
@@ -125,6 +126,8 @@ class OutOfFold:
     judged: Sample  # see `Supervision.to_judge`
     of_judged: np.ndarray  # their probabilities
     unshrunk: np.ndarray  # `probabilities` as calibrated, before any `Shrinkage`
+    # Where there are several sites: `of_judged` from fits without a row's site, or NaN. It fits only when called.
+    across_sites: Callable[[], np.ndarray] | None = None
 
 
 def fit_classifier(
@@ -139,7 +142,8 @@ def fit_classifier(
     selectors = stable_first(selectors, sample.names)
     learner = learner.for_rows(len(sample.labels))
     candidates = learner.candidates()
-    all_scores, all_distances = _out_of_fold(sample, selectors, learner, fitting, seed, supervision)
+    folds = assign_folds(sample.labels, sample.patients, supervision.inner_folds(fitting.inner_folds), seed)
+    all_scores, all_distances = _out_of_fold(sample, folds, selectors, learner, fitting, candidates, seed, supervision)
     judged, scores, distances = supervision.to_judge(sample, all_scores, all_distances)
     kind = fitting.calibration if judged is sample else "temperature"  # a few pooled rows can bear one parameter
     calibrators = [CALIBRATORS[kind].fit(each, judged) for each in scores]
@@ -159,22 +163,38 @@ def fit_classifier(
     inputs, (scorer,), gaussian, notes = _fit(whole, selectors, learner, fitting, [tuned], seed)
     decide = Decision.balanced(of_judged) if fitting.decision == "balanced" else Decision()
     classifier = Classifier(inputs, scorer, calibrate, gaussian, familiar, shrinkage, cutoff, tuned, notes, decide)
-    return classifier, OutOfFold(of_all, judged, of_judged, calibrate(all_scores[best]))
+
+    def across_sites() -> np.ndarray:
+        found = _out_of_fold(sample, site_folds, selectors, learner, fitting, [tuned], seed, supervision)
+        _, (of_sites,), _ = supervision.to_judge(sample, *found)
+        return np.where(np.isnan(of_sites).all(axis=1, keepdims=True), np.nan, calibrate(of_sites))
+
+    site_folds = _site_folds(sample)
+    of_sites = across_sites if site_folds.any() else None
+    return classifier, OutOfFold(of_all, judged, of_judged, calibrate(all_scores[best]), of_sites)
+
+
+def _site_folds(sample: Sample) -> np.ndarray:
+    """A patient who was seen at two sites stays with the first."""
+    if sample.sites is None:
+        return np.zeros(len(sample.labels), int)
+    _, first, patient = np.unique(sample.patients, return_index=True, return_inverse=True)
+    return np.unique(sample.sites[first], return_inverse=True)[1][patient] % MAX_SITE_FOLDS
 
 
 def _out_of_fold(
     sample: Sample,
+    folds: np.ndarray,
     selectors: Sequence[Selector],
     learner: Learner,
     fitting: Fitting,
+    candidates: Sequence[float],
     seed: int,
     supervision: Supervision,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Scores (candidates, rows, classes) and distances, each from a fit without the row's patient, or else NaN."""
-    candidates = learner.candidates()
+    """Scores (candidates, rows, classes) and distances, each from a fit without the row's fold, or else NaN."""
     scores = np.full((len(candidates), len(sample.labels), sample.n_classes), np.nan)
     distances = np.full(len(sample.labels), np.nan)
-    folds = assign_folds(sample.labels, sample.patients, supervision.inner_folds(fitting.inner_folds), seed)
     for fold in np.unique(folds):
         held = folds == fold
         part = supervision.to_fit(sample, ~held)

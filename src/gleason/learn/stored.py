@@ -22,6 +22,7 @@ class Stored:
     """
 
     tag: ClassVar[str] = ""
+    holds_rows: ClassVar[bool] = False  # whether training rows can be read back from its arrays
 
     def __init_subclass__(cls, tag: str = "") -> None:
         cls.tag = tag
@@ -32,6 +33,14 @@ class Stored:
 def require(condition: Any, what: str) -> None:
     if not condition:
         raise InputError(what)
+
+
+def holds_rows(value: Any) -> bool:
+    """Whether any part of a fitted object holds training rows."""
+    if isinstance(value, Stored):
+        return value.holds_rows or holds_rows(vars(value))
+    parts = value.values() if isinstance(value, Mapping) else value if isinstance(value, tuple | list) else ()
+    return any(map(holds_rows, parts))
 
 
 def flatten(value: Any, arrays: list[np.ndarray]) -> Any:

@@ -17,6 +17,7 @@ from gleason.features.source import Source
 from gleason.learn.fusion import FusedClassifier
 from gleason.learn.pipeline import Classifier
 from gleason.learn.stored import flatten, require, restore
+from gleason.model.card_facts import CardFacts
 from gleason.model.grader import Grader
 from gleason.model.harmonisation import Harmonisation
 from gleason.model.migrations import from_format_1
@@ -41,6 +42,7 @@ class _Contents(Settings):
     classifier: Any
     self_check: Any
     harmonisations: Any = ()
+    card: CardFacts = CardFacts()
 
 
 def save_grader(grader: Grader, path: Path) -> None:
@@ -53,6 +55,7 @@ def save_grader(grader: Grader, path: Path) -> None:
         mpp=grader.recipe.input.get("mpp"),
         sources=tuple(source.model_copy(update={"recipe": in_full(source.recipe)}) for source in grader.sources),
         training=dict(grader.training),
+        card=grader.card,
         slide_scorer=flatten(grader.slide_scorer, arrays),
         classifier=flatten(grader.classifier, arrays),
         harmonisations=flatten(grader.harmonisations, arrays),
@@ -110,7 +113,7 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Grader:
     scorer = restore(contents.slide_scorer, arrays, SLIDE_LEARNERS.values())
     require(isinstance(scorer, SlideScorer | None), "its slide scorer is none")
     grader = Grader(contents.sources, contents.classes, contents.task, classifier, contents.training, probes, scorer)
-    grader = replace(grader, harmonisations=restore(contents.harmonisations, arrays))
+    grader = replace(grader, harmonisations=restore(contents.harmonisations, arrays), card=contents.card)
     for each in grader.harmonisations:
         require(isinstance(each, Harmonisation) and (each.columns < probes.shape[1]).all(), "its ComBat is damaged")
     require(probes.shape[1] == len(grader.features), "its features do not fit its arrays")

@@ -1,7 +1,7 @@
 """A trained grader: features in, grades out."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -24,6 +24,7 @@ from gleason.learn.decision import at_prevalence
 from gleason.learn.fusion import FusedClassifier, fit_fused
 from gleason.learn.learners.estimator import CustomEstimator
 from gleason.learn.pipeline import Classifier, OutOfFold, Prediction, Supervision, fit_classifier
+from gleason.model.card_facts import CardFacts
 from gleason.model.dataset import Dataset
 from gleason.model.decisions import assumed_shares, at_sensitivity, first_positive
 from gleason.model.harmonisation import Harmonisation
@@ -49,6 +50,7 @@ class Grader:
     slide_scorer: SlideScorer | None = None
     harmonisations: tuple[Harmonisation, ...] = ()  # of the sources whose recipes have `combat`
     prevalence: float | None = None  # among the cases of one call to `grade`; never stored
+    card: CardFacts = field(default_factory=CardFacts)
 
     @property
     def recipe(self) -> Recipe:

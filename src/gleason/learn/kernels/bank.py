@@ -130,6 +130,8 @@ def _add_kernels(total: np.ndarray, terms: list[tuple[Kernel, float]], pairs: Pa
 class KernelScorer(Scorer, tag="kernel-machine"):
     """f(x) = sum_i coefficients_i sum_m weights_m k_m(x, anchor_i) + intercepts."""
 
+    holds_rows = True
+
     bank: KernelBank
     weights: np.ndarray
     anchors: Points

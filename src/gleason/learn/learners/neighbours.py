@@ -24,6 +24,8 @@ _TEMPERATURES = (0.02, 0.0005)  # first and last, in units of the error rate
 
 @dataclass(frozen=True)
 class NeighbourScorer(Scorer, tag="neighbours"):
+    holds_rows = True
+
     standardise: Standardiser
     stretch: np.ndarray  # the square roots of the feature weights
     references: np.ndarray  # standardised and stretched
