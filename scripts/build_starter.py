@@ -7,6 +7,7 @@ GLEASON_DATA names the data's folder. The first run measures every tile, for abo
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,14 +16,33 @@ import numpy as np
 import pandas as pd
 
 import gleason
+from gleason.features.extractor import Extractor
 from gleason.histology.io.images import read_rgb
 from gleason.histology.scale import zoomed
+from gleason.model.card_facts import measured_facts
+from gleason.model.grader import train_grader
+from gleason.model.preparation import Study
+from gleason.run.options import RunOptions
 
 DATA = Path(os.environ.get("GLEASON_DATA", "../shared/data")).resolve() / "histology"
 BUNDLED = Path(__file__).parent.parent / "src/gleason/model/starter.gleason"
 LABORATORIES = ("zurich", "tolkach", "panda")
 COPY_MPP = (1.2, 2.0)
 COPY_QUALITY = (50, 96)
+STATED = {
+    "limits": (
+        "Two of its sites name no patients. Each counts as one, and they hold nearly all of its G5.",
+        "It learnt from H&E tiles of benign prostate and acinar adenocarcinoma. It has no class for PIN, "
+        "intraductal carcinoma, treated tissue or other organs, and gives those one of its four.",
+    ),
+    "licence": "CC BY-NC-SA 4.0: for non-commercial use, with these credits, and shared alike. So is any model adapted "
+    "from it. See https://creativecommons.org/licenses/by-nc-sa/4.0/",
+    "credits": (
+        "PANDA (Bulten et al. 2022; Radboud UMC and Karolinska Institutet), tiled by Michele Damian: CC BY-NC-SA 4.0.",
+        "The tissue microarrays of Arvaniti et al. 2018: CC0.",
+        "The tiles of Tolkach et al. 2020: MIT.",
+    ),
+}
 
 
 def tiles() -> pd.DataFrame:
@@ -60,8 +80,22 @@ def training_features(jobs: int | None = 1) -> pd.DataFrame:
     return features[features["status"] == "ok"]
 
 
+def with_card(model: gleason.Model, features: pd.DataFrame) -> gleason.Model:
+    """The card counts and judges the real tiles alone, and states the licence."""
+    (dataset,), _ = Study(extractor=Extractor(RunOptions(1, quiet=True)), recipe="histology").prepare(features)
+    grader, found = train_grader(dataset)
+    real = (dataset.usable["copy"] == "no").to_numpy()
+    blank = np.where(real, 0, np.nan)[:, None]
+    of_real = replace(found, of_judged=found.of_judged + blank, across_sites=lambda: found.across_sites() + blank)
+    card = measured_facts(of_real, grader.classes, grader.classifier.decide, by_image=False).model_copy(update=STATED)
+    cases = {name: int((dataset.usable["label"][real] == name).sum()) for name in grader.classes}
+    return replace(model, grader=replace(model.grader, card=card, training={**model.grader.training, "cases": cases}))
+
+
 def build(out: Path) -> gleason.Model:
-    return gleason.train(training_features(), out=out, recipe="histology", jobs=1, quiet=True)
+    model = with_card(gleason.train(features := training_features(), recipe="histology", jobs=1, quiet=True), features)
+    model.save(out)
+    return model
 
 
 if __name__ == "__main__":

@@ -98,7 +98,12 @@ def fit_fused(sample: Sample, fits: Sequence[Fit], coverage: float) -> tuple[Fus
     balanced = any(source.classifier.decide.shares is not None for source in sources.values())
     decide = Decision.balanced(fused) if balanced else Decision()
     whole = FusedClassifier(sources, weights, prior, threshold, tuple(notes), decide)
-    return whole, OutOfFold(fused, sample, fused, fused)
+
+    def across_sites() -> np.ndarray:
+        each = [source.evidence(fit(), present, len(prior)) for source, present, fit in by_site if fit]
+        return softmax(np.log(prior) + np.stack(each, axis=2) @ weights, axis=1)
+
+    return whole, OutOfFold(fused, sample, fused, fused, across_sites if all(fit for *_, fit in by_site) else None)
 
 
 def _present(values: np.ndarray) -> np.ndarray:

@@ -136,7 +136,7 @@ class Card:
         if "sites" not in facts.unseen:
             yield "Its accuracy in another laboratory or hospital is unknown, and is usually much lower."
         if few := [name for name, share in facts.unseen.get("patients", {}).items() if share.patients < FEW_PATIENTS]:
-            yield f"It saw fewer than {FEW_PATIENTS} patients with each of {', '.join(few)}."
+            yield f"Its figures for {', '.join(few)} each rest on fewer than {FEW_PATIENTS} patients."
         if changes := [each for each in facts.adaptations if each.changed]:
             yield "It was adapted to one laboratory's cases: use it on theirs, and the original model on others'."
             if not changes[-1].after:
