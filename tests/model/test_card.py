@@ -20,7 +20,8 @@ def test_an_interval_is_wilsons_and_a_patients_copies_do_not_narrow_it():
     expected = binomtest(31, 40).proportion_ci(method="wilson")
     alone, copied = Share.of(right, np.arange(40)), Share.of(right.repeat(9), np.arange(40).repeat(9))
     assert (alone.low, alone.high) == pytest.approx(expected, abs=1e-4)
-    assert (copied.low, copied.high) == pytest.approx(expected, abs=0.005)
+    assert expected.low - 0.01 < copied.low <= expected.low  # Student's t widens it a little
+    assert expected.high <= copied.high < expected.high + 0.01
     assert Share.of(np.ones(500, bool), np.zeros(500)).low < 0.25
 
 

@@ -24,6 +24,14 @@ def test_it_has_the_default_recipe_and_four_classes():
     assert list(model.classes) == ["benign", "G3", "G4", "G5"]
 
 
+def test_its_card_has_the_licence_and_both_sensitivities_of_every_class():
+    card = gleason.load("starter").card
+    assert card.licence.startswith("CC BY-NC-SA 4.0")
+    assert all(any(name in credit for credit in card.credits) for name in ("PANDA", "Arvaniti", "Tolkach"))
+    assert [sum(share.cases for share in shares.values()) for shares in card.sensitivities.values()] == [2149] * 2
+    assert not card.holds_training_rows
+
+
 def test_it_is_too_small_to_hold_rows_and_names_no_case():
     with zipfile.ZipFile(BUNDLED) as stored:
         arrays = [np.load(stored.open(name)) for name in stored.namelist() if name.endswith(".npy")]

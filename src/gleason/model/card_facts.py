@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field
+from scipy.special import stdtrit
 
 from gleason.core.grades import in_order
 from gleason.core.settings import Settings
@@ -29,8 +30,10 @@ class Share(Settings):
         patient = np.unique(patients, return_inverse=True)[1]
         value, count = float(right.mean()), int(patient.max()) + 1
         variance = (np.bincount(patient, right - value) ** 2).sum() / len(right) ** 2
-        worth = value * (1 - value) / variance * (count - 1) / count if variance > 1e-12 else count
-        pull = Z_95**2 / (np.clip(worth, 1, len(right)) if count < len(right) else count)
+        worth = float(count)
+        if variance > 1e-12 and count < len(right):  # Korn and Graubard's allowance for few patients
+            worth = value * (1 - value) / variance * (Z_95 / stdtrit(count - 1, 0.975)) ** 2
+        pull = Z_95**2 / np.clip(worth, 1, len(right))
         middle, reach = value + pull / 2, np.sqrt(pull * value * (1 - value) + pull**2 / 4)
         low, high = (round(float(middle + side * reach) / (1 + pull), 4) + 0.0 for side in (-1, 1))
         return cls(value=round(value, 4), low=low, high=high, cases=len(right), patients=count)
