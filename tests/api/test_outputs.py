@@ -79,6 +79,7 @@ def test_a_second_grading_leaves_one_run_and_the_users_files(tmp_path, model, sl
     (out / "slides" / "notes.html").write_text("mine")
     model.grade(tmp_path / "Adams.tiff", out=out, **QUICK)
     of_adams = {"slides/Adams-tiff.html", "slides/Adams-tiff.map.geojson", "tiles.csv", "cores.csv"}
+    of_adams |= {"slides/Adams-tiff.thumb.jpg", "slides/order.js"}
     always = {".gleason-run", "report.html", "predictions.csv", "slides/notes.html"}
     assert set(held(out)) == always | of_adams
     (out / "patients.csv").write_text("mine")

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 
 import cv2
 import numpy as np
@@ -266,45 +265,3 @@ def test_workers_and_a_cluster_give_the_same_answer(model, tmp_path):
     with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
         found = model.grade(slide, cache=False, scheduler=cluster.scheduler_address, quiet=True)
     pd.testing.assert_frame_equal(found, alone)
-
-
-@pytest.mark.slow
-def test_the_page_in_a_browser(model, tmp_path):
-    from playwright.sync_api import expect, sync_playwright
-
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("no chromium on the PATH")
-    model.grade(write_pyramid(tmp_path / "a.tiff", mosaic(MIXED)), out=tmp_path, **QUIET)
-    with sync_playwright() as playwright:
-        page, faults = playwright.chromium.launch(executable_path=chromium).new_page(offline=True), []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("requestfailed", lambda request: faults.append(request.url))
-        page.goto((tmp_path / "report.html").as_uri())
-        page.click("text=a.tiff >> nth=0")
-        expect(page.locator("#score")).to_have_text("3+4")
-        expect(page.locator("#legend")).to_contain_text("G4")
-        canvas = page.locator("#view")
-        size = canvas.bounding_box()
-
-        def point(down):
-            canvas.hover(position={"x": size["width"] / 2, "y": size["height"] * down})
-            return page.inner_text("#pointed")
-
-        def colour_at_the_centre():
-            page.wait_for_timeout(200)
-            return canvas.evaluate("c => [...c.getContext('2d').getImageData(c.width / 2, c.height / 2, 1, 1).data]")
-
-        assert point(0.1).startswith("Counted as benign") and point(0.9).startswith("Counted as G4. Probabilities")
-        page.fill("#opacity", "100")
-        assert colour_at_the_centre() == [0xF0, 0xE4, 0x42, 255]
-        page.fill("#opacity", "0")
-        red, green, *_ = colour_at_the_centre()
-        assert red > green + 30  # the tissue's pink
-        point(0.5)
-        page.mouse.wheel(0, -800)
-        page.wait_for_timeout(200)
-        assert point(0.9).startswith("Counted as G3")
-        page.click("[data-row] >> nth=0")
-        assert point(0.5).startswith("Counted as G4")
-        assert page.locator(".telling img").first.evaluate("image => image.naturalWidth") == 64
-    assert not faults

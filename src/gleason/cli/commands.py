@@ -168,6 +168,7 @@ def grade(
     prevalence
         The share of cancer among your cases, such as 0.2. It changes the probabilities, and no grade.
     """
+    from gleason.cli.grades import answer_lines
     from gleason.model.starter import model_and_inputs
 
     model, inputs = model_and_inputs(paths)
@@ -175,8 +176,8 @@ def grade(
     say(running, f"Model: {model}, of {', '.join(loaded.classes)}.")
     shared = arguments(images, scoring, running)
     table = loaded.grade(*inputs, out=out, roi=roi, series=series, prevalence=prevalence, **shared)
-    say(running, *(f"- {caution}" for caution in loaded.cautions(table)))
-    return finish(running, table, f"Report: {out / 'report.html'}")
+    say(running, *answer_lines(table), *(f"- {caution}" for caution in loaded.cautions(table)))
+    return finish(running, table, f"Report: {out / 'report.html'}", ok="graded")
 
 
 @app.command(sort_key=8)

@@ -17,14 +17,15 @@ def say(running: Running, *lines: str) -> None:
         print("\n".join(lines))
 
 
-def finish(running: Running, table: "pd.DataFrame", last_line: str) -> int:
-    """Count the cases, name those that failed, and return the exit status."""
+def finish(running: Running, table: "pd.DataFrame", last_line: str, ok: str = "ok") -> int:
+    """Count the cases, name those that failed, and return the exit status. `ok` is the word for that status."""
     cases = table.drop_duplicates("case")
     failed = cases[cases["status"] == "failed"]
     for case, message in zip(failed["case"][:MAX_SHOWN], failed["message"], strict=False):
         print(f"failed: {case}: {message}", file=sys.stderr)
     if len(failed) > MAX_SHOWN:
         print(f"... and {len(failed) - MAX_SHOWN:,} more.", file=sys.stderr)
-    counts = ", ".join(f"{n:,} {status.replace('_', ' ')}" for status, n in cases["status"].value_counts().items())
+    statuses = cases["status"].replace("ok", ok).value_counts()
+    counts = ", ".join(f"{n:,} {status.replace('_', ' ')}" for status, n in statuses.items())
     say(running, f"Cases: {counts}.", last_line)
     return SOME_FAILED if len(failed) or ("failed_rows" in cases and cases["failed_rows"].any()) else 0

@@ -5,12 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from gleason.cohort.cohort import Cohort
 from gleason.core.features import group_indices
-from gleason.core.grades import in_order
+from gleason.core.grades import LABELS, in_order
 from gleason.core.scoring import ScoringRules
 from gleason.evaluation.verdict import (
     MANY_UNFAMILIAR,
@@ -23,15 +22,17 @@ from gleason.features.table import FeatureTable
 from gleason.model.grader import Grader, Predictions
 from gleason.model.grading import gathered
 from gleason.model.influence import support, weights
-from gleason.report.cases import MAX_LISTED, Card, Draw, cards, class_probabilities, ungraded
+from gleason.report.cases import Card, Draw, cards
 from gleason.report.page import write_page
 from gleason.report.pictures import draw_rows, recipes_text
+from gleason.report.worklist import Entry, worklist
+from gleason.report.worklist_table import page_of, worklist_table
 from gleason.report.writers.evaluation_tables import PREDICTIONS
 from gleason.report.writers.slide_files import SlideFiles
 from gleason.run.outputs import REPORT, write_table
 from gleason.run.ownership import Outputs
 
-MAX_CARDS = 36
+MAX_CARDS, MAX_LESIONS = 36, 200
 
 
 def write_grades(
@@ -56,29 +57,42 @@ def write_grades(
         table = gathered(answers)
         files.write_tables(table.rows[table.is_slide])
         write_table(folder / PREDICTIONS, table.rows)
-        content = _content(grader, table, features, partial(draw_rows, grader.sources, extractor, table))
+        entries, draw = worklist(table.rows), partial(draw_rows, grader.sources, extractor, table)
+        files.write_order(list(filter(None, map(page_of, entries))))
+        content = _content(grader, table, entries, files.titles, features, draw)
         write_page(folder / REPORT, "grading.html", content | {"provenance": provenance, "recipes": recipes})
     return table
 
 
-def _content(grader: Grader, table: FeatureTable, features: pd.DataFrame, draw: Draw) -> dict[str, Any]:
+def _content(
+    grader: Grader,
+    table: FeatureTable,
+    entries: list[Entry],
+    titles: Mapping[str, str],
+    features: pd.DataFrame,
+    draw: Draw,
+) -> dict[str, Any]:
     predictions = table.rows.reset_index(drop=True)
     graded = predictions[predictions["status"] == "ok"]
     simple = graded[~graded["case"].isin(table.slides.keys())]
-    shown = simple.iloc[np.unique(np.linspace(0, len(simple) - 1, min(len(simple), MAX_CARDS)).astype(int))]
+    ranks = simple["case"].map({entry.row["case"]: rank for rank, entry in enumerate(entries)})
+    of_lesions = len(grader.sources) == 1 and grader.recipe.modality == "mri"
+    shown = simple.loc[ranks.sort_values().index[: MAX_LESIONS if of_lesions else MAX_CARDS]]
+    anchors = {case: f"#card-{number}" for number, case in enumerate(shown["case"], start=1)}
     share = unfamiliar_share(graded)
     return {
         "grader": grader,
         "total": len(predictions),
         "counts": {label: int((graded["predicted"] == label).sum()) for label in in_order(graded["predicted"])},
+        "ungraded": len(predictions) - len(graded),
+        "labelled": sum(label in LABELS for label in graded.get("label", ())),
+        "disagreeing": sum(bool(entry.against_label) for entry in entries),
         "familiarity": None if share is None or share > MANY_UNFAMILIAR else unfamiliarity_advice(share),
         "cautions": grading_cautions(grader.training, graded),
+        "list": worklist_table(entries, table.slides.keys(), titles, anchors),
         "cards": _explained(cards(shown, draw), grader, features.loc[shown["case"]]),
-        "listed": [(row, class_probabilities(row)) for row in simple.head(MAX_LISTED).to_dict("records")],
-        "slides": graded.drop(simple.index).to_dict("records"),
         "simple_count": len(simple),
         "source_weights": weights(grader).get("sources"),
-        "ungraded": ungraded(predictions),
     }
 
 

@@ -16,6 +16,7 @@ from PIL import Image
 from gleason.core.errors import plural
 from gleason.core.grades import LABELS
 from gleason.report.colours import colour_of
+from gleason.report.wording import percent
 from gleason.run.outputs import write_text
 
 
@@ -27,11 +28,6 @@ def picture_uri(rgb: np.ndarray) -> str:
     encoded = io.BytesIO()
     Image.fromarray(rgb).save(encoded, "JPEG", quality=88, subsampling=0)
     return data_uri("image/jpeg", encoded.getvalue())
-
-
-def _percent(share: float) -> str:
-    """Only what is certain shows as 100%."""
-    return ">99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
 
 
 def _prose(message: str) -> Markup:
@@ -48,7 +44,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"plural": plural, "percent": _percent, "prose": _prose, "colour": colour_of}
+    environment.filters |= {"plural": plural, "percent": percent, "prose": _prose, "colour": colour_of}
     environment.tests["grade"] = LABELS.__contains__
     return environment
 

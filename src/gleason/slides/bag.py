@@ -1,6 +1,6 @@
 """A slide as a bag of instances: its tiles' features, with their places."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,6 +8,8 @@ import numpy as np
 
 from gleason.slides.grid import TileGrid
 from gleason.slides.scene import Scene
+
+Box = tuple[int, int, int, int]  # top, bottom, left and right, in cells
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,10 @@ class Scan:
     areas_mm2: Mapping[str, float]  # graded, left out for each cause, and background; as columns
     left_out: Mapping[str, np.ndarray]  # each cause's share of each cell
     tissue_mask: np.ndarray  # booleans over the whole grid, several to a cell's side: tissue, whether graded or not
-    overview: Sequence[tuple[tuple[int, int, int, int], bytes]]  # JPEGs, with top, bottom, left and right in cells
-    tile_jpeg: Callable[[int, int], bytes]  # of the tile at this row and column
+    model_cell_px: int  # a cell's side at the model's scale
+    overview: Sequence[tuple[Box, bytes]]  # JPEGs
+    detail: Callable[[], Iterator[tuple[Box, bytes]]]  # JPEGs at the model's scale; none if the overview has it
+    tile_jpeg: Callable[[int, int], bytes] | None  # of the tile at this row and column, if finer than the overview
     scenes: Sequence[Scene] = ()  # where its file has several
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -13,6 +13,7 @@ from gleason.histology.scale import upsampling_note
 from gleason.histology.scan.block import BlockScan, Outcome
 from gleason.histology.scan.cover import INK, TISSUE, UNREADABLE
 from gleason.histology.scan.layout import Block, Layout
+from gleason.histology.scan.spool import Spool
 from gleason.slides.detection import LEAST_TILES
 from gleason.slides.grid import TileGrid
 
@@ -35,6 +36,7 @@ class SlideScan:
     tissue_mask: np.ndarray  # booleans, `layout.mask_cell_px` to a cell's side: tissue, whether graded or not
     overview: Mapping[Block, bytes]
     message: str  # remarks; where no tile is graded, the reason
+    detail: Spool = field(default_factory=Spool)  # by block
 
     @property
     def gradable(self) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +14,15 @@ from gleason.histology.io.opening import open_slide
 from gleason.histology.modality import HistologyModality
 from gleason.histology.scan.annotations import Annotation, label_tiles
 from gleason.histology.scan.assembly import SlideScan
-from gleason.histology.scan.block import as_jpeg
+from gleason.histology.scan.block import as_jpeg, read_detail
 from gleason.histology.scan.layout import Layout
 from gleason.histology.scan.scanning import scan_slides
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
-from gleason.slides.bag import Bag, Scan
+from gleason.slides.bag import Bag, Box, Scan
 from gleason.slides.grid import TileGrid
 
-MAX_SHOWN_TILE_PX = 2048
+MAX_SHOWN_TILE_PX = 1024
 THUMBNAIL_PX = 1600
 
 
@@ -30,7 +30,7 @@ def bags_of(
     cases: Sequence[Case], modality: HistologyModality, options: RunOptions, to_show: bool
 ) -> Iterator[Bag | FeatureRow]:
     """See `Modality.scan`."""
-    for case, scan in zip(cases, scan_slides(cases, modality, options), strict=True):
+    for case, scan in zip(cases, scan_slides(cases, modality, options, to_show), strict=True):
         if isinstance(scan, FeatureRow):
             yield scan
             continue
@@ -67,17 +67,35 @@ def _labels(layout: Layout, grid: TileGrid, case: Case) -> tuple[np.ndarray, str
 
 
 def _shown(case: Case, scan: SlideScan) -> Scan:
-    layout, slide = scan.layout, open_slide(case.image)
-    tile_px = layout.tile_px * layout.step
+    layout, slide = scan.layout, cache(partial(open_slide, case.image))  # most pages need no more of its pixels
+    tile_px = layout.tile_cells * layout.cell_side
     side_px = min(round(tile_px), MAX_SHOWN_TILE_PX)
 
     def tile_jpeg(row: int, column: int) -> bytes:
-        rgb, _ = slide.read(column * layout.cell_side, row * layout.cell_side, tile_px / side_px, side_px, side_px)
+        rgb, _ = slide().read(column * layout.cell_side, row * layout.cell_side, tile_px / side_px, side_px, side_px)
         return as_jpeg(rgb, 85)
 
-    sizes = layout.width, layout.height, layout.mpp, layout.cell_side, round(tile_px)
-    overview = [(astuple(block), jpeg) for block, jpeg in scan.overview.items()]
-    return Scan(*sizes, scan.accounts_mm2(), scan.left_out, scan.tissue_mask, overview, tile_jpeg, layout.scenes)
+    def detail() -> Iterator[tuple[Box, bytes]]:
+        for area in scan.overview if layout.needs_detail else ():
+            if any(share[area.cells].any() for share in (scan.grid.tissue, *scan.left_out.values())):
+                yield astuple(area), scan.detail.get(area) or read_detail(slide(), layout, area)
+
+    is_finer = layout.needs_detail or layout.step > 1.25
+    return Scan(
+        layout.width,
+        layout.height,
+        layout.mpp,
+        layout.cell_side,
+        round(layout.tile_px * layout.step),
+        scan.accounts_mm2(),
+        scan.left_out,
+        scan.tissue_mask,
+        layout.cell_px,
+        [(astuple(block), jpeg) for block, jpeg in scan.overview.items()],
+        detail,
+        tile_jpeg if is_finer else None,
+        layout.scenes,
+    )
 
 
 def slide_thumbnail(path: Path) -> np.ndarray:

@@ -50,9 +50,12 @@ class BlockScan:
     features: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))  # of each graded tile, in order
     messages: tuple[tuple[str, str], ...] = ()  # the reason and the message of each tile that was turned down
     overview: bytes = b""  # a JPEG
+    detail: bytes = b""  # a JPEG at the model's scale, for a page whose overview is coarser; never cached
 
 
-def scan_block(slide: Pyramid, layout: Layout, block: Block, modality: HistologyModality) -> BlockScan:
+def scan_block(
+    slide: Pyramid, layout: Layout, block: Block, modality: HistologyModality, to_show: bool = False
+) -> BlockScan:
     seen = _worth_reading(slide, layout, block)
     area = Block(seen.top, min(seen.bottom, block.bottom), seen.left, min(seen.right, block.right))
     if not all(area.shape):
@@ -88,7 +91,13 @@ def scan_block(slide: Pyramid, layout: Layout, block: Block, modality: Histology
         np.array([row.values for row in graded], np.float32),
         tuple(messages),
         as_jpeg(resize(own(rgb, layout.cell_px), *area.size(layout.overview_cell_px))),
+        as_jpeg(own(rgb, layout.cell_px)) if to_show and layout.needs_detail and own(cover).any() else b"",
     )
+
+
+def read_detail(slide: Pyramid, layout: Layout, area: Block) -> bytes:
+    """For a block whose scan came from the cache."""
+    return as_jpeg(_read(slide, layout, area, layout.cell_px)[0])
 
 
 def as_jpeg(rgb: np.ndarray, quality: int = 75) -> bytes:

@@ -108,6 +108,11 @@ class Layout:
     def overview_cell_px(self) -> int:
         return min(int(sqrt(OVERVIEW_PIXELS / (self.shape[0] * self.shape[1]))), self.cell_px)
 
+    @property
+    def needs_detail(self) -> bool:
+        """Whether a page needs more than the overview to show the model's scale."""
+        return self.overview_cell_px < self.cell_px
+
     def blocks(self) -> list[Block]:
         cells = max(BLOCK_PX // self.cell_px, self.tile_cells)
         rows, columns = (chunks(0, count, cells) for count in self.shape)

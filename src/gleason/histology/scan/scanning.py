@@ -2,7 +2,7 @@
 
 import os
 from base64 import b64decode, b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 from itertools import islice
@@ -27,6 +27,7 @@ from gleason.histology.scan.block import BlockScan, Outcome, scan_block
 from gleason.histology.scan.cover import UNREADABLE
 from gleason.histology.scan.layout import Block, Layout
 from gleason.histology.scan.measuring import is_dense
+from gleason.histology.scan.spool import Spool
 from gleason.run.cache import Cache, cache_of
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
@@ -42,16 +43,16 @@ class _Task:
 
 
 def scan_slides(
-    cases: Sequence[Case], modality: HistologyModality, options: RunOptions
+    cases: Sequence[Case], modality: HistologyModality, options: RunOptions, to_show: bool = False
 ) -> Iterator[SlideScan | FeatureRow]:
     """Each slide's scan, or else the reason why it failed."""
     cache = None if modality.own_groups else cache_of(options)
     cases = [replace(case, mask=None, roi=None) for case in cases]  # annotations change no feature
     plans = list(run_each(partial(_plan, modality, cache), cases, options, "Opening slides", lambda _: CRASHED))
     tasks = [task for plan in plans if isinstance(plan, list) for task in plan]
-    results = run_each(partial(_scan, modality, cache), tasks, options, "Scanning slides", lambda _: CRASHED)
+    results = run_each(partial(_scan, modality, cache, to_show), tasks, options, "Scanning slides", lambda _: CRASHED)
     for plan in plans:
-        yield _put_together(plan, list(islice(results, len(plan)))) if isinstance(plan, list) else plan
+        yield _put_together(plan, islice(results, len(plan))) if isinstance(plan, list) else plan
     next(results, None)  # ends the progress bar
 
 
@@ -95,7 +96,7 @@ def _is_stored(block: Block, layout: Layout, slide: Pyramid) -> bool:
     return slide.holds(*(cells * layout.cell_side for cells in (block.left, block.top, columns, rows)))
 
 
-def _scan(modality: HistologyModality, cache: Cache | None, task: _Task) -> list[BlockScan] | FeatureRow:
+def _scan(modality: HistologyModality, cache: Cache | None, to_show: bool, task: _Task) -> list[BlockScan] | FeatureRow:
     scans = []
     try:
         for block in task.blocks:
@@ -103,7 +104,7 @@ def _scan(modality: HistologyModality, cache: Cache | None, task: _Task) -> list
             if cache and (entry := cache.get(key)):
                 scans.append(_unpack(*entry))
                 continue
-            scan = scan_block(kept_open(task.case.image, task.key), task.layout, block, modality)
+            scan = scan_block(kept_open(task.case.image, task.key), task.layout, block, modality, to_show)
             if last_change(task.case.image) != task.changed:
                 raise InputError(f"{task.case.image.name} changed while it was read. Wait until it is copied whole.")
             # A failed read may be the network's, and pass.
@@ -115,14 +116,21 @@ def _scan(modality: HistologyModality, cache: Cache | None, task: _Task) -> list
     return scans
 
 
-def _put_together(tasks: Sequence[_Task], results: Sequence[list[BlockScan] | FeatureRow]) -> SlideScan | FeatureRow:
-    scans: list[BlockScan] = []
+def _put_together(tasks: Sequence[_Task], results: Iterable[list[BlockScan] | FeatureRow]) -> SlideScan | FeatureRow:
+    """Takes all of `results`, even after a failure, since the next slide's follow them."""
+    scans, failures, detail = [], [], Spool()
     for result in results:
         if isinstance(result, FeatureRow):
-            return result
-        scans += result
+            failures.append(result)
+            continue
+        for scan in result:
+            if scan.detail:
+                detail.put(scan.area, scan.detail)
+            scans.append(replace(scan, detail=b""))
+    if failures:
+        return failures[0]
     try:
-        return assemble(tasks[0].case.image.name, tasks[0].layout, scans)
+        return replace(assemble(tasks[0].case.image.name, tasks[0].layout, scans), detail=detail)
     except Exception as error:
         return failure_row(error)
 

@@ -1,4 +1,4 @@
-"""A graded slide as GeoJSON for QuPath: an annotation for each core, and for each region of one class."""
+"""A graded slide as GeoJSON for QuPath: an annotation for each core, and for each region of one kind."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 import shapely
-from scipy import ndimage
 
-from gleason.report.slide_view import COLOURS, LEFT_OUT_COLOUR, SlideView
+from gleason.report.colours import rgb_of
+from gleason.report.slide_view import Region, SlideView
 from gleason.run.outputs import write_text
 from gleason.slides.scene import Scene
 
 CORE_CLASS = "Region*"  # QuPath leaves a class with an asterisk out of its own sums
+CORE_RGB = [90, 90, 90]
 
 
 def write_geojson(path: Path, view: SlideView, scene: Scene | None = None) -> None:
@@ -34,48 +35,46 @@ def _in_scene(features: list[dict[str, Any]], scene: Scene) -> Iterator[dict[str
 def as_geojson(view: SlideView) -> dict[str, Any]:
     """Coordinates are the slide's own pixels, from the corner of the scanned area."""
     features = []
-    for number, (core, box) in enumerate(zip(view.cores, ndimage.find_objects(view.grid.cores), strict=True), start=1):
+    for number, (core, outline) in enumerate(zip(view.cores, view.core_outlines, strict=True), start=1):
         numbers = {name: value for name, value in core.items() if isinstance(value, float)}
-        outline = _outline(view, view.grid.cores[box] == number, box)
-        features.append(_feature(outline, f"Core {number}, {core['predicted']}", CORE_CLASS, "#000080", numbers))
-    kind_of_cells = view.kind_of_cells()
-    for index, kind in enumerate(view.kinds):
-        for cells, box in _regions(kind_of_cells == index):
-            shares = view.scan.left_out.get(kind, view.grid.tissue)[box][cells]
-            numbers = {"area_mm2": shares.sum() * view.grid.cell_mm2}
-            if kind in view.scan.left_out:
-                label, colour = f"{kind}*", LEFT_OUT_COLOUR
-            else:
-                label, colour = kind, COLOURS[kind]
-                means = np.average(view.patterns.probabilities[box][cells], axis=0, weights=shares)
-                numbers |= {f"p_{name}": mean for name, mean in zip(view.patterns.classes, means, strict=True)}
-            features.append(_feature(_outline(view, cells, box), None, label, colour, numbers))
+        name = f"Core {number}, {core['predicted']}"
+        features.append(_feature(view, outline, name, CORE_CLASS, CORE_RGB, numbers))
+    features += [_of_region(view, region) for region in view.regions]
     return {"type": "FeatureCollection", "features": features}
 
 
-def _regions(mask: np.ndarray) -> Iterator[tuple[np.ndarray, tuple[slice, slice]]]:
-    regions, _ = ndimage.label(mask)
-    for number, box in enumerate(ndimage.find_objects(regions), start=1):
-        yield regions[box] == number, box
-
-
-def _outline(view: SlideView, cells: np.ndarray, box: tuple[slice, slice]) -> shapely.Geometry:
-    rows, edges = np.nonzero(np.diff(cells, axis=1, prepend=False, append=False))
-    rows, edges = rows[::2] + box[0].start, edges + box[1].start
-    runs = shapely.union_all(shapely.box(edges[::2], rows, edges[1::2], rows + 1)).simplify(0)
-    return shapely.transform(
-        runs, lambda xy: np.minimum(xy * view.scan.cell_px, [view.scan.width_px, view.scan.height_px]).round(2)
-    )
+def _of_region(view: SlideView, region: Region) -> dict[str, Any]:
+    """Only what is counted has a class without an asterisk, so that a map which is read back teaches no doubt."""
+    kind, classes = region.kind, view.patterns.classes
+    shares = view.scan.left_out.get(kind, view.grid.tissue)[region.box][region.cells]
+    numbers = {"area_mm2": shares.sum() * view.grid.cell_mm2}
+    if kind not in view.scan.left_out:
+        means = np.average(view.patterns.probabilities[region.box][region.cells], axis=0, weights=shares)
+        numbers |= {f"p_{name}": mean for name, mean in zip(classes, means, strict=True)}
+    if region.doubt:
+        label, rgb = f"{region.doubt} {region.looks_like}*", rgb_of(region.looks_like)
+    else:
+        label, rgb = kind if kind in classes else f"{kind}*", rgb_of(kind)
+    return _feature(view, region.outline, None, label, rgb, numbers)
 
 
 def _feature(
-    outline: shapely.Geometry, name: str | None, label: str, colour: str, numbers: Mapping[str, float]
+    view: SlideView,
+    outline: shapely.Geometry,
+    name: str | None,
+    label: str,
+    rgb: list[int],
+    numbers: Mapping[str, float],
 ) -> dict[str, Any]:
     properties = {
         "objectType": "annotation",
-        "classification": {"name": label, "color": list(bytes.fromhex(colour[1:]))},
+        "classification": {"name": label, "color": rgb},
         "metadata": {"source": "gleason"},  # so that what a person draws over the map can be told from it
         "measurements": {key: round(float(value), 5) for key, value in numbers.items()},
     }
-    geometry = shapely.geometry.mapping(outline)
+    size_px = view.scan.width_px, view.scan.height_px
+    in_pixels = shapely.transform(outline, lambda xy: np.minimum(xy * view.scan.cell_px, size_px).round(2))
+    if not in_pixels.is_valid:  # a part that lay past the slide's edge is now a line
+        in_pixels = shapely.make_valid(in_pixels, method="structure", keep_collapsed=False)
+    geometry = json.loads(shapely.to_geojson(in_pixels))
     return {"type": "Feature", "geometry": geometry, "properties": properties | ({"name": name} if name else {})}

@@ -1,5 +1,6 @@
 """All that `grade` writes of slides: each one's own files, and the tables of tiles, cores and patients."""
 
+import json
 import re
 import shlex
 import unicodedata
@@ -20,16 +21,16 @@ from gleason.core.errors import InputError
 from gleason.core.scoring import ScoringRules
 from gleason.model.grader import Predictions
 from gleason.report.slide_view import SlideView
-from gleason.report.writers import SLIDE_WRITERS
+from gleason.report.writers import ORDER, PAGES, SLIDE_WRITERS
 from gleason.report.writers.qupath import write_geojson
-from gleason.run.outputs import write_table
+from gleason.run.outputs import write_table, write_text
 from gleason.run.ownership import Outputs
 from gleason.slides.bag import Scan
 from gleason.slides.grid import TileGrid
 from gleason.slides.scores import patient_table
 from gleason.slides.tally import Tally
 
-TILES, CORES, PATIENTS, PAGES = "tiles.csv", "cores.csv", "patients.csv", "slides"
+TILES, CORES, PATIENTS = "tiles.csv", "cores.csv", "patients.csv"
 MAP = ".map.geojson"  # the file that a pathologist corrects in place
 MAX_NAME_BYTES = 120
 
@@ -68,7 +69,7 @@ class SlideFiles:
             tiles = {"case": row["case"]}
             if bag.scan:
                 tiles |= _places(bag.grid, bag.scan)
-                name, stem = self._titles[row["case"]], self._stems[row["case"]]
+                name, stem = self.titles[row["case"]], self._stems[row["case"]]
                 record = {**self.provenance, "Command": f"{self.provenance['Command']} {shlex.quote(name)}"}
                 geojson = self.folder / self.outputs.spare(stem + MAP)
                 view = SlideView(name, bag.grid, bag.scan, scored, row, self.rules, record, self.recipes, geojson.name)
@@ -89,14 +90,21 @@ class SlideFiles:
             if any(slides.get("patient", ())):
                 write_table(self.folder / PATIENTS, patient_table(slides, self._tallies, self.rules))
 
+    def write_order(self, pages: Sequence[str]) -> None:
+        """The script from which each page learns its previous and next."""
+        if pages:
+            names = json.dumps([page.removeprefix(f"{PAGES}/") for page in pages])
+            write_text(self.folder / PAGES / ORDER, f"window.slidePages = {names};\n")
+
     @cached_property
-    def _titles(self) -> dict[str, str]:
+    def titles(self) -> dict[str, str]:
+        """A short name for each case that has an image."""
         cases = [case for case in self.cohort.cases() if case.images]
         return dict(zip([case.id for case in cases], _short_names(cases), strict=True))
 
     @cached_property
     def _stems(self) -> dict[str, str]:
-        return {case: f"{PAGES}/{self._file_name(title)}" for case, title in self._titles.items()}
+        return {case: f"{PAGES}/{self._file_name(title)}" for case, title in self.titles.items()}
 
     def _file_name(self, title: str) -> str:
         """Safe on any system, and unlike every other where upper and lower case are one."""

@@ -1,92 +1,84 @@
-"""The page of one graded slide."""
+"""The page of one graded slide, and the folder of pictures into which it zooms."""
 
-import base64
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
-
-import numpy as np
+from urllib.parse import quote
 
 from gleason.report.cases import class_probabilities
 from gleason.report.page import data_uri, write_page
-from gleason.report.slide_view import COLOURS, LEFT_OUT_COLOUR, SlideView, TellingTile
+from gleason.report.places import PICTURED, places_of
+from gleason.report.slide_view import SlideView
+from gleason.report.wording import remarks_of, report_line, sentence
+from gleason.report.worklist import against_label, sureness_of
+from gleason.report.writers import ORDER
+from gleason.report.writers.viewer_data import LEFT_OUT, map_data
+from gleason.run.outputs import write_bytes
+from gleason.slides.bag import Box
+from gleason.slides.pattern_map import Place
 
-TELLING_TILES = 8
-ACCOUNTS = {
-    "graded": "Graded tissue",
-    "ink": "Ink or pen, and the tissue that it spoils",
-    "blur": "Blurred",
-    "unreadable": "Unreadable",
-    "other": "Too scant, or not H&E",
-    "background": "Background",
-}
+ACCOUNTS = {"graded": "Graded tissue", **LEFT_OUT, "background": "Background"}
 
 
 def write_slide_page(path: Path, view: SlideView) -> None:
+    row, places = view.summary, places_of(view)
+    boxes = [_tile_around(place, view) for place in places]
+    pictures = {
+        "modelCellPx": view.scan.model_cell_px,
+        "overview": [(box, data_uri("image/jpeg", jpeg)) for box, jpeg in view.scan.overview],
+        "detail": list(_write_detail(path.with_suffix(".zoom"), view)),
+        "closeUps": list(_close_ups(view, boxes[:PICTURED])),
+        "places": [
+            {"box": box, "row": place.row, "column": place.column} for place, box in zip(places, boxes, strict=True)
+        ],
+    }
     content = {
         "view": view,
+        "row": row,
+        "sureness": sureness_of(row),
+        "against_label": against_label(row["predicted"], row.get("label")),
         "notes": _notes(view),
-        "row": view.summary,
-        "groups": class_probabilities(view.summary),
-        "patterns": [name for name in view.patterns.classes if f"pct_{name}" in view.summary and name != "cancer"],
-        "colours": COLOURS,
-        "left_out_colour": LEFT_OUT_COLOUR,
-        "accounts": {title: view.summary[f"{name}_mm2"] for name, title in ACCOUNTS.items()},
-        "telling": [(tile, data_uri("image/jpeg", tile.jpeg)) for tile in _telling_tiles(view)],
-        "for_script": _for_script(view),
-        "geojson": view.geojson,
+        "groups": class_probabilities(row),
+        "patterns": [name for name in view.patterns.classes if f"pct_{name}" in row and name != "cancer"],
+        "lines": _report_lines(view),
+        "places": places,
+        "pictured": PICTURED,
+        "accounts": {title: row[f"{name}_mm2"] for name, title in ACCOUNTS.items()},
+        "for_script": map_data(view) | pictures,
+        "order": ORDER,
         "provenance": view.provenance,
         "recipes": view.recipes,
     }
     write_page(path, "slide.html", content)
 
 
-def _for_script(view: SlideView) -> dict[str, Any]:
-    rows, columns = view.grid.cores.shape
-    numbers, first_cells = np.unique(view.grid.cores, return_index=True)
-    return {
-        "rows": rows,
-        "columns": columns,
-        "cellUm": view.grid.cell_um,
-        "classes": view.patterns.classes,
-        "kinds": [
-            {"name": kind, "rgb": list(bytes.fromhex(COLOURS.get(kind, LEFT_OUT_COLOUR)[1:]))} for kind in view.kinds
-        ],
-        "kindOfCell": _packed(view.kind_of_cells() + 1),
-        "percents": _packed(np.rint(100 * view.patterns.probabilities)),
-        "overview": [(box, data_uri("image/jpeg", jpeg)) for box, jpeg in view.scan.overview],
-        "cores": [
-            (f"Core {number}", *divmod(cell, columns))
-            for number, cell in zip(numbers.tolist(), first_cells.tolist(), strict=True)
-            if number and len(view.cores) > 1
-        ],
-    }
+def _write_detail(folder: Path, view: SlideView) -> Iterator[tuple[Box, str]]:
+    for box, jpeg in view.scan.detail():
+        write_bytes(folder / (name := f"{box[0]}-{box[2]}.jpg"), jpeg)
+        yield box, quote(f"{folder.name}/{name}")
 
 
-def _packed(values: np.ndarray) -> str:
-    return base64.b64encode(values.astype(np.uint8).tobytes()).decode()
+def _tile_around(place: Place, view: SlideView) -> Box:
+    side, (rows, columns) = view.grid.tile_cells, view.grid.tissue.shape
+    top, left = (max(min(at - side // 2, size - side), 0) for at, size in ((place.row, rows), (place.column, columns)))
+    return top, top + side, left, left + side
+
+
+def _close_ups(view: SlideView, boxes: Sequence[Box]) -> Iterator[tuple[Box, str]]:
+    if view.scan.tile_jpeg:
+        yield from ((box, data_uri("image/jpeg", view.scan.tile_jpeg(box[0], box[2]))) for box in dict.fromkeys(boxes))
+
+
+def _report_lines(view: SlideView) -> dict[str, str]:
+    parts: dict[str, Any] = {f"Core {number}": core for number, core in enumerate(view.cores, start=1)}
+    if len(parts) > 1:
+        parts["All cores"] = view.summary
+    return {name: report_line(part) for name, part in parts.items()}
 
 
 def _notes(view: SlideView) -> list[str]:
-    row = view.summary
-    notes = [f"{note[0].upper()}{note[1:]}." for note in row["message"].split("; ") if note]
-    if "agreement" in row:
-        notes.append(f"The map agrees with the annotations on {row['agreement']:.0%} of the tiles that they label.")
-    return [*notes, f"Scored by the rules for a {view.rules.specimen}."]
-
-
-def _telling_tiles(view: SlideView) -> Iterator[TellingTile]:
-    """The surest and fullest tiles of each class on the map, gravest class first, no two of which overlap."""
-    grid, counted = view.grid, view.scored.counted_as(view.grid)
-    present, fullness = np.unique(counted)[::-1], grid.tissue[grid.cells_of_tiles].mean(axis=1)
-    for index in present:
-        chances = view.scored.probabilities[:, index]
-        sureness = np.where(counted == index, chances * fullness, -1)
-        for _ in range(max(TELLING_TILES // len(present), 1)):
-            if sureness[best := sureness.argmax()] < 0:
-                break
-            row, column = grid.positions[best].tolist()
-            yield TellingTile(
-                view.scan.tile_jpeg(row, column), view.patterns.classes[index], chances[best], row, column
-            )
-            sureness[(np.abs(grid.positions - grid.positions[best]) < grid.tile_cells).all(axis=1)] = -1
+    notes = list(map(sentence, remarks_of(view.summary)))
+    if "agreement" in view.summary:
+        share = view.summary["agreement"]
+        notes.append(f"The map agrees with the annotations on {share:.0%} of the tiles that they label.")
+    return notes
