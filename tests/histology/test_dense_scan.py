@@ -1,5 +1,7 @@
 """A slide's windows against the same pixels as lone tiles. The slides are synthetic."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -39,9 +41,9 @@ def core():
 
 @pytest.fixture
 def scan(tmp_path):
-    def run(rgb, modality=DENSE):
+    def run(rgb, modality=DENSE, scale=(1.0, 256)):
         slide = open_slide(write_pyramid(tmp_path / "slide.tiff", np.ascontiguousarray(rgb)))
-        plan = layout.Layout.of(slide, "slide", None, 1.0, 256, is_dense(modality))
+        plan = layout.Layout.of(slide, "slide", None, *scale, is_dense(modality))
         return assemble("slide", plan, [scan_block(slide, plan, block, modality) for block in plan.blocks()])
 
     return run
@@ -92,6 +94,23 @@ def test_other_groups_get_lone_tiles_that_overlap_by_half(core, scan, modality):
     found = scan(core[:, :768], modality)
     assert (found.grid.tile_cells, len(found.features)) == (2, 2 * 5)
     np.testing.assert_allclose(found.features, alone(core, found, modality), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("mpp", "tile_px"), [(0.25, 32), (0.5, 301), (1, 1024), (2, 256), (4, 512), (0.5, 4096)])
+def test_no_recipe_makes_a_block_too_large_to_filter(tmp_path, mpp, tile_px):
+    slide = open_slide(write_pyramid(tmp_path / "slide.tiff", np.zeros((256, 256, 3), np.uint8)))
+    plan = replace(layout.Layout.of(slide, "slide", 0.25, mpp, tile_px, True), width=100_000, height=100_000)
+    side_px = (plan.blocks()[0].shape[0] + plan.tile_cells - 1) * plan.cell_px
+    assert plan.is_dense == (tile_px * max(mpp, 1) <= 1024)
+    assert max(side_px, side_px * mpp) <= 2304 or not plan.is_dense
+
+
+@pytest.mark.parametrize(("mpp", "tile_px"), [(0.5, 301), (1.5, 90)])
+def test_tiles_of_another_scale_and_an_odd_side_are_windows_too(core, scan, mpp, tile_px):
+    found = scan(core[:256, 384:896], scale=(mpp, tile_px))
+    assert found.grid.tile_cells == 4
+    assert found.accounts_mm2()["graded_mm2"] == pytest.approx(0.256 * 0.512, rel=0.05)
+    assert np.isfinite(found.features).all()
 
 
 def test_windows_are_screened_as_lone_tiles_are(core):

@@ -14,6 +14,7 @@ MAX_TILES = 500_000  # side by side: 180 mm square in tiles of 0.25 mm; a whole-
 # Cells along a tile's side. Overlap costs little where tiles are windows of one block.
 DENSE_TILE_CELLS, LONE_TILE_CELLS = 4, 2
 BLOCK_PX = 1536  # a larger one repeats less of its neighbours, and takes more memory
+MAX_WINDOW_PX = 1024  # larger tiles are measured alone, since a block of them would fill the memory
 MASK_PX = 16  # of the tissue mask, along a tile's side
 OVERVIEW_PIXELS = 24_000_000
 
@@ -56,11 +57,12 @@ class Layout:
     def of(
         cls, slide: Pyramid, name: str, mpp: float | None, model_mpp: float, tile_px: int, dense: bool = False
     ) -> Self:
-        """`mpp` overrides the file's."""
+        """`mpp` overrides the file's. `dense` says that the recipe can measure tiles as windows of a block."""
         header = slide.header.with_mpp(mpp)
         zoom = zoom_between(header.mpp, model_mpp, name)
         layout = cls(header.width, header.height, header.mpp or zoom, model_mpp, tile_px, slide.offset, slide.scenes)
-        layout = replace(layout, tile_cells=DENSE_TILE_CELLS if dense else LONE_TILE_CELLS)
+        if dense and tile_px * layout.map_zoom <= MAX_WINDOW_PX:
+            layout = replace(layout, tile_cells=DENSE_TILE_CELLS)
         if layout.shape[0] * layout.shape[1] > MAX_TILES * layout.tile_cells**2:
             raise InputError(
                 f"{name} measures {header.width * layout.mpp / 1000:,.0f} × {header.height * layout.mpp / 1000:,.0f} "
@@ -72,6 +74,15 @@ class Layout:
     def step(self) -> float:
         """How many of the slide's pixels one of the model's spans."""
         return self.model_mpp / self.mpp
+
+    @property
+    def map_zoom(self) -> float:
+        """How much stain maps, which have 1 µm per pixel, enlarge a block."""
+        return max(self.model_mpp, 1.0)
+
+    @property
+    def is_dense(self) -> bool:
+        return self.tile_cells == DENSE_TILE_CELLS
 
     @property
     def cell_px(self) -> int:
@@ -114,6 +125,6 @@ class Layout:
         return self.overview_cell_px < self.cell_px
 
     def blocks(self) -> list[Block]:
-        cells = max(BLOCK_PX // self.cell_px, self.tile_cells)
+        cells = max(int(BLOCK_PX / self.map_zoom) // self.cell_px, self.tile_cells)
         rows, columns = (chunks(0, count, cells) for count in self.shape)
         return [Block(*down, *across) for down, across in product(rows, columns)]

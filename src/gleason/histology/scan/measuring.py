@@ -29,7 +29,7 @@ def measure_tiles(
         return []
     corners = positions * layout.cell_px
     boxes = np.hstack([corners, corners + layout.tile_px])
-    if not is_dense(modality):
+    if not layout.is_dense:
         return modality.extract_tiles([_cropped(block, box) for box in boxes])
     # The glass beside tissue gives the white and the edge of a core. More of it would change nothing.
     needed = _tissue_boxes(has_tissue, positions, layout.tile_cells) * layout.cell_px
