@@ -265,3 +265,35 @@ def test_workers_and_a_cluster_give_the_same_answer(model, tmp_path):
     with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
         found = model.grade(slide, cache=False, scheduler=cluster.scheduler_address, quiet=True)
     pd.testing.assert_frame_equal(found, alone)
+
+
+def test_a_patient_is_benign_only_if_all_their_tissue_was_cleared(model, tmp_path):
+    clean, blurred = mosaic("bbbbbbbb " * 6), mosaic("bbbbbbbb " * 6, seed=1)
+    blurred[:, 320:] = cv2.GaussianBlur(blurred[:, 320:], None, 6)
+    slides = {"a": clean, "b": mosaic("bbbbbbbb " * 6, seed=2), "c": blurred}
+    for name, rgb in slides.items():
+        write_pyramid(tmp_path / f"{name}.tiff", rgb)
+    (tmp_path / "slides.csv").write_text("image,patient\na.tiff,A\nb.tiff,B\ngone.svs,B\nc.tiff,C\n")
+    rows = model.grade(tmp_path / "slides.csv", out=tmp_path / "out", **QUIET)
+    assert list(rows["predicted"]) == ["benign", "benign", "", "suspicious"]
+    assert "ruled out at a sensitivity of 99%" in rows["message"][0] and "not graded" in rows["message"][3]
+    assert rows["length_mm"][0] == pytest.approx(8 * 0.064, abs=0.02) and rows["cancer_length_mm"][0] == 0
+    assert list(pd.read_csv(tmp_path / "out/cores.csv")["predicted"]) == ["benign", "benign", "suspicious"]
+    assert list(pd.read_csv(tmp_path / "out/patients.csv")["predicted"]) == ["benign", "suspicious", "suspicious"]
+
+
+def test_evaluate_counts_the_cancers_cleared_and_the_benign_slides_spared(tmp_path):
+    plans = [("benign", "bbbbb"), ("benign", "bbbbb"), ("benign", "bb333"), ("3+3", "bbbbb"), ("3+3", "bb333")]
+    slides = [mosaic(f"{plan} " * 5, seed) for seed, (_, plan) in enumerate(plans)]
+    slides.append(mosaic("bbbbb bbbbb bbb4b bbbbb bbbbb"))
+    images = [str(write_pyramid(tmp_path / f"{number}.tiff", rgb)) for number, rgb in enumerate(slides)]
+    test = pd.DataFrame({"image": images, "patient": list("ABCDEF"), "label": [*(label for label, _ in plans), "4+4"]})
+    result = gleason.evaluate(write_tiles(tmp_path / "tiles"), test=test, recipe=gleason.Recipe(**RECIPE), **QUIET)
+    counts = {name: (share["count"], share["of"]) for name, share in result.metrics["triage"].items()}
+    assert counts == {
+        "cancers_cleared": (1, 3),
+        "cancers_suspicious": (1, 3),
+        "benign_spared": (2, 3),
+        "benign_scored": (1, 3),
+    }
+    assert result.predictions["predicted"].iloc[-1] == "suspicious"

@@ -24,6 +24,7 @@ LEAST_DEVIATION = 0.008  # of a share
 STRAY_TILES = 0.7  # a tumour's shares are also off by about so many tiles
 TAIL_DEGREES = 5  # Student's t, since few patients stand behind the deviations
 PRIOR_PATIENTS = 2
+USUAL_MISTAKES = 0.1  # the share that any classifier may be believed to give to a wrong pattern
 UNMISTAKABLE_DEVIATIONS = 5
 
 
@@ -76,7 +77,9 @@ class Confusion(Stored, tag="pattern-confusion"):
         between = (max(say @ excess, 0) + prior * within) / (say @ room * spare + prior)
         # Few patients must not be able to explain a higher pattern away as a mistake.
         support = design.sum(axis=1, keepdims=True) ** 2
-        unproven = np.triu(seen_as, 1) * PRIOR_PATIENTS**2 / (support + PRIOR_PATIENTS**2)
+        unproven = (
+            np.triu(np.maximum(seen_as - USUAL_MISTAKES, 0), 1) * PRIOR_PATIENTS**2 / (support + PRIOR_PATIENTS**2)
+        )
         seen_as += np.diag(unproven.sum(axis=1)) - unproven
         return cls(patterns, tuple(map(tuple, seen_as.tolist())), min(float(between), 1.0), within)
 
