@@ -1,6 +1,6 @@
 """How the default H&E recipe holds in a laboratory that it did not learn from: the tables of docs/methods/histology.md.
 
-python benchmarks/accuracy_histology.py                one laboratory left out at a time
+python benchmarks/accuracy_histology.py                one laboratory left out at a time, and adapting to one
 python benchmarks/accuracy_histology.py ablation       the same, with one thing changed at a time
 python benchmarks/accuracy_histology.py steadiness     `starter`'s way of training, on new patients' altered tiles
 """
@@ -25,6 +25,7 @@ from build_starter import DATA, LABORATORIES, coarse_copies, training_features
 CLASSES = ["benign", "G3", "G4", "G5"]
 DEFAULT = read_recipe("histology")
 QUIETLY = {"jobs": 1, "quiet": True}
+DRAWS = 10
 ALTERED_EVERY = 6  # one PANDA tile in so many
 SMALL_PX = 160  # 155 µm of PANDA's 248
 RINGS_PX = 170  # 238 µm: nine to a field
@@ -87,6 +88,22 @@ def by_laboratory(table):
     yield row_of("RINGS", gleason.train(table, **QUIETLY).grade(rings(), **QUIETLY))
 
 
+def adapted(table):
+    """A model of the other laboratories and ten Zurich tiles of each class, on its other tiles, over several draws."""
+    held = table["laboratory"] == "zurich"
+    model, zurich = gleason.train(table[~held], **QUIETLY), originals(table[held]).drop(columns="patient")
+    accuracies = []
+    for draw in range(DRAWS):
+        few = zurich.groupby("label").sample(10, random_state=draw)
+        models = model, gleason.train(few, split="image", **QUIETLY), model.adapt(few, **QUIETLY)
+        grades = (each.grade(zurich.drop(few.index), **QUIETLY) for each in models)
+        accuracies.append([(each["predicted"] == each["label"]).mean() for each in grades])
+    names = "the model alone", "the tiles alone", "adapted"
+    for name, found in zip(names, (accuracies := np.array(accuracies)).T, strict=True):
+        ahead = f"{(found > accuracies[:, -1] + 1e-9).sum()} of {DRAWS}" * (name != names[-1])
+        yield name, f"{found.mean():.2f}", f"{found.min():.2f} to {found.max():.2f}", ahead
+
+
 def ablation(table):
     def row(name, table, **sections):
         recipe = Recipe.model_validate(DEFAULT.model_dump() | sections)
@@ -140,3 +157,4 @@ if __name__ == "__main__":
     else:
         print_table("`histology`", by_laboratory(originals(features)))
         print_table("With coarse copies, as `starter`", by_laboratory(features))
+        print_table("Zurich, with ten tiles a class", adapted(features), ("Accuracy", "Range", "Ahead of adapted"))

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from gleason import histology as histology
     from gleason import learn as learn
     from gleason import mri as mri
+    from gleason.api.adapt import adapt as adapt
     from gleason.api.check import check as check
     from gleason.api.demo import demo as demo
     from gleason.api.evaluate import evaluate as evaluate
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     __version__: str
 else:  # imported on first use, so that `gleason --help` and `gleason.mri` do not pay for pandas
     _COMMANDS = ("check", "demo", "evaluate", "extract", "read_cohort", "reproduce", "train")
-    _COMMANDS += ("import_dataset", "map_features")
+    _COMMANDS += ("adapt", "import_dataset", "map_features")
     _HOMES = {name: f"api.{name}" for name in _COMMANDS}
     _HOMES |= {"load": "api.model", "Model": "api.model", "Evaluation": "evaluation.results"}
     _HOMES |= {"read_recipe": "features.recipe", "Recipe": "features.recipe", "InputError": "core.errors"}

@@ -10,6 +10,7 @@ from tables import saved, table_cohort
 from gleason.cli import run
 
 COMMANDS = ["demo", "check", "extract", "evaluate", "train", "grade", "import", "reproduce", "recipe", "cache"]
+COMMANDS += ["adapt", "model"]
 
 
 @pytest.fixture(autouse=True)

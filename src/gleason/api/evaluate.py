@@ -5,18 +5,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from gleason.api.model import Model, load
 from gleason.cohort.patients import Split
 from gleason.core.arguments import Names, listed, require_seed
+from gleason.core.errors import InputError
 from gleason.core.grades import Task
 from gleason.core.public import public
 from gleason.core.scoring import Guideline, ScoringRules, Specimen
 from gleason.evaluation.cross_validation import Trial, cross_validate
 from gleason.evaluation.results import Evaluation, compared, summarise
 from gleason.evaluation.rivals import with_rivals
+from gleason.evaluation.saved_model import held_out_by
 from gleason.features.extractor import Extractor
 from gleason.features.modalities import ParamsSource
 from gleason.features.modality import CustomGroups, TreatAs
 from gleason.model.preparation import Cohorts, Recipes, Study
+from gleason.model.starter import names_model
 from gleason.report.pictures import draw_rows, recipes_text
 from gleason.report.writers.evaluation_tables import EVALUATION_FILES, comparison_files, write_evaluation_tables
 from gleason.run.options import RunOptions
@@ -27,7 +31,7 @@ from gleason.run.provenance import provenance
 
 @public
 def evaluate(
-    cohort: Cohorts,
+    cohort: Cohorts | Model,
     *,
     out: str | Path | None = None,
     test: Cohorts | None = None,
@@ -60,6 +64,7 @@ def evaluate(
     ----------
     cohort : path or DataFrame, or a list
         A manifest, a folder with a subfolder for each class, or a table of features. Several are fused.
+        Or a model, its file or "starter", which is judged on `test` as it is.
     out, test : optional
         The folder for report.html, metrics.json and predictions.csv; a cohort to test on, in place of folds.
     recipe, params : optional
@@ -106,6 +111,10 @@ def evaluate(
     """
     require_seed(seed)
     cohort, test, recipe, features, classes = map(listed, (cohort, test, recipe, features, classes))
+    if model := _saved_model(cohort, own_groups):
+        learning = {"recipe": recipe, "params": params, "features": features, "estimator": estimator is not None}
+        _require_test(test, learning | {"sensitivity": sensitivity, "split": split != "patient"})
+        cohort, own_groups = listed(model.path or model), model.own_groups
     if out is not None:
         outputs = Outputs.folder(out, EVALUATION_FILES, [*cohort, *test, *recipe, params])
         outputs.expect(["comparison.csv"] if len(cohort) > 1 or len(recipe) > 1 else [])
@@ -116,16 +125,16 @@ def evaluate(
         "label": label, "patient_pattern": patient_pattern, "mask": mask, "mpp": mpp, "sensitivity": sensitivity,
     }  # fmt: skip
     study = Study(extractor=Extractor(options, own_groups, treat_as), estimator=estimator, **asked)
-    datasets, tests = study.prepare(cohort, test)
+    datasets, tests = ([study.prepare_for(model.grader, test)], []) if model else study.prepare(cohort, test)
     recipes = recipes_text([source for dataset in datasets for source in dataset.sources])
-    datasets, tests = with_rivals(datasets, tests, study.extractor)
+    datasets, tests = (datasets, tests) if model else with_rivals(datasets, tests, study.extractor)
     if out is not None:
         outputs.protect(datasets[0].table.masks())
         outputs.expect(comparison_files([rival.name for rival in datasets[1:]]))
-    held = zip(datasets, cross_validate(datasets, Trial(split, seed, options, rules), tests), strict=True)
-    evaluation = compared(
-        [summarise(d.name, each, "test" if tests else split, d.notes, seed) for d, each in held], seed
-    )
+    trial = Trial(split, seed, options, rules)
+    answers = [held_out_by(model.grader, datasets[0], rules)] if model else cross_validate(datasets, trial, tests)
+    held = zip(datasets, answers, strict=True)
+    evaluation = compared([summarise(d.name, each, "test" if test else split, d.notes, seed) for d, each in held], seed)
     if out is None:
         return evaluation
 
@@ -138,3 +147,19 @@ def evaluate(
         write_evaluation_tables(folder, evaluation)
         write_evaluation_report(folder / REPORT, evaluation, datasets[0].usable, draw, record, recipes, remark)
     return replace(evaluation, report=outputs.place / REPORT)
+
+
+def _saved_model(given: list[Any], own_groups: CustomGroups | None) -> Model | None:
+    """The model that stands in the cohort's place, if one does."""
+    if not any(isinstance(each, Model) or names_model(each) for each in given):
+        return None
+    if len(given) > 1:
+        raise InputError("give one model, and its cohort as the test set: gleason evaluate MODEL --test COHORT")
+    return given[0] if isinstance(given[0], Model) else load(given[0], own_groups=own_groups)
+
+
+def _require_test(test: list[Any], learning: dict[str, Any]) -> None:
+    if not test:
+        raise InputError("a saved model is judged on a test set: gleason evaluate MODEL --test COHORT")
+    if asked := next((name for name, value in learning.items() if value), None):
+        raise InputError(f"--{asked} belongs to training, and a saved model is judged as it is. Leave it out.")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -17,13 +18,13 @@ from gleason.evaluation.verdict import (
 from gleason.features.extractor import Extractor
 from gleason.features.modality import CustomGroups, TreatAs
 from gleason.features.recipe import Recipe
-from gleason.model.card import Card
+from gleason.model.card import ModelCard
 from gleason.model.decisions import require_share
 from gleason.model.file import load_grader, save_grader
 from gleason.model.grader import Grader
 from gleason.model.grading import gathered, grade_in_parts, with_choices, with_new_sites
 from gleason.model.starter import model_file
-from gleason.report.writers.evaluation_tables import PREDICTIONS
+from gleason.report.writers.evaluation_tables import METRICS, PREDICTIONS
 from gleason.run.options import RunOptions
 from gleason.run.outputs import REPORT
 from gleason.run.ownership import Outputs
@@ -32,11 +33,11 @@ from gleason.run.provenance import provenance
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Model:
-    """What `train` and `load` return."""
+    """What `train`, `adapt` and `load` return."""
 
     grader: Grader
     own_groups: CustomGroups | None = None
-    # Only `train` fills these two, and the model file holds neither.
+    # Only `train` and `adapt` fill these two, and the model file holds neither.
     notes: tuple[str, ...] = ()
     training_cases: pd.DataFrame = field(default_factory=pd.DataFrame)
     path: Path | None = None
@@ -49,9 +50,9 @@ class Model:
         return self.grader.classes
 
     @property
-    def card(self) -> Card:
+    def card(self) -> ModelCard:
         """What it learnt from, its measured sensitivity, its limits and its licence. Print it."""
-        return Card(self.grader)
+        return ModelCard(self.grader)
 
     @property
     def recipe(self) -> Recipe:
@@ -74,6 +75,28 @@ class Model:
             save_grader(self.grader, folder / Path(path).name)
 
     @public
+    def adapt(self, cohort: CohortSource | Sequence[CohortSource], **options: Any) -> "Model":
+        """A new model, moved to another laboratory by a few of its labelled cases. This one stays as it is.
+
+        Parameters
+        ----------
+        cohort : path or DataFrame, or a list
+            Labelled tiles, lesions or table rows, or annotated or scored slides.
+        **options
+            Those of `gleason.adapt`, such as `out` and `mpp`.
+
+        Returns
+        -------
+        Model
+
+        Examples
+        --------
+        >>> print(gleason.load("starter").adapt("our-tiles.csv").card)
+        """
+        from gleason.api.adapt import adapt
+
+        return adapt(self, cohort, **options)
+
     @public
     def with_sites(self, cohort: CohortSource, *, jobs: int | None = None, quiet: bool = False) -> "Model":
         """A model with `combat` that also knows the new sites of a cohort, so that it can grade their cases one by one.
@@ -122,6 +145,7 @@ class Model:
             Files, folders or cohorts.
         out : path, optional
             The folder for report.html and predictions.csv; for slides also their tables, pages and maps.
+            Where cases have labels, metrics.json holds the figures that `evaluate` would give.
         roi, series : optional
             Which region of the mask, and which volume of a DICOM folder, for the images that name none.
         prevalence : float, optional
@@ -164,6 +188,7 @@ class Model:
         else:
             from gleason.report.grading import write_grades
 
+            outputs.expect([METRICS] if any(any(cohort.rows.get("label", ())) for cohort in cohorts) else [])
             outputs.protect(mask for cohort in cohorts for mask in cohort.masks())
             asked, model = chosen | {"mpp": mpp, "as": treat_as, **rules.model_dump()}, self.path or self
             record = provenance("grade", [model, *given], asked | {"mask": mask, "prevalence": prevalence, "out": out})

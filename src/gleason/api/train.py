@@ -15,7 +15,7 @@ from gleason.evaluation.metrics import ranks_above_chance
 from gleason.features.extractor import Extractor
 from gleason.features.modalities import ParamsSource
 from gleason.features.modality import CustomGroups, TreatAs
-from gleason.model.card import AT_CHANCE, HOLDS_ROWS, Card
+from gleason.model.card import AT_CHANCE, HOLDS_ROWS, ModelCard
 from gleason.model.card_facts import measured_facts
 from gleason.model.grader import train_grader
 from gleason.model.preparation import Cohorts, Recipes, Study
@@ -131,7 +131,7 @@ def train(
         notes.append(f"On slides, {limits}.")
     if table.image_columns and source.extracted and not source.from_images:
         notes.append(TABLES_ONLY)
-    if Card(grader).holds_training_rows:
+    if ModelCard(grader).holds_training_rows:
         notes.append(HOLDS_ROWS)
     cases = table.with_rows(table.rows.drop(columns=feature_columns(table.rows.columns)))
     model = Model(grader, own_groups, tuple(notes), cases.to_frame())

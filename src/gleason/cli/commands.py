@@ -1,5 +1,6 @@
 """The commands. Each calls the Python function of the same name, and says what came of it."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -90,7 +91,7 @@ def evaluate(
     scoring: Scoring = SCORING,
     running: Running = RUNNING,
 ) -> int:
-    """Measure how well a recipe grades patients that it has not seen.
+    """Measure how well a recipe grades patients that it has not seen; or, as MODEL --test COHORT, a saved model.
 
     Parameters
     ----------
@@ -173,10 +174,12 @@ def grade(
 
     model, inputs = model_and_inputs(paths)
     loaded = gleason.load(model)
-    say(running, f"Model: {model}, of {', '.join(loaded.classes)}.")
+    say(running, f"Model: {model}, of {', '.join(loaded.classes)}. `gleason model` prints its card.")
     shared = arguments(images, scoring, running)
     table = loaded.grade(*inputs, out=out, roi=roi, series=series, prevalence=prevalence, **shared)
     say(running, *answer_lines(table), *(f"- {caution}" for caution in loaded.cautions(table)))
+    if any(table.get("label", ())) and (metrics := out / "metrics.json").exists():
+        say(running, json.loads(metrics.read_text(encoding="utf-8"))["verdict"])
     return finish(running, table, f"Report: {out / 'report.html'}", ok="graded")
 
 

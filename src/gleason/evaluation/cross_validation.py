@@ -1,7 +1,7 @@
 """Held-out predictions for one or more datasets, on the same folds. Tiles, lesions and slides all come this way."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -19,6 +19,7 @@ from gleason.learn.pipeline import Classifier
 from gleason.model.dataset import Dataset
 from gleason.model.grader import Grader, blanked, train_grader, with_answers
 from gleason.model.influence import influence, weights
+from gleason.model.label_sets import members_of
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
 from gleason.slides.scores import limits_of
@@ -136,16 +137,17 @@ def predict_held_out(grader: Grader, held: FeatureTable, rules: ScoringRules) ->
         limits = limits_of(grader.classes) * (grader.task != CANCER)
         notes: tuple[str, ...] = (f"On slides, {limits}.",) * bool(limits)
     else:
-        notes = _unseen(held.rows, [for_task(name, grader.task) for name in grader.classes])
+        notes = _unseen(held.rows, grader.classes)
     return Fold(found.rows, found.scores, learnt, (*notes, *grader.classifier.notes))
 
 
 def _unseen(held: pd.DataFrame, seen: Sequence[str]) -> tuple[str, ...]:
-    unseen = in_order(set(held["label"]) - set(seen))
+    unseen = [name for name in in_order(held["label"]) if not members_of(name, seen).any()]
     return tuple(f"No training patient had {name}, so its held-out cases could not be graded right." for name in unseen)
 
 
-def put_together(folds: Sequence[Fold], table: FeatureTable, task: Task) -> HeldOut:
+def put_together(folds: Sequence[Fold], table: FeatureTable, task: Task, as_groups: bool = False) -> HeldOut:
+    """With `as_groups`, patterns and scores are judged as their grade groups."""
     rows = judged(table).rows
     unusable, parts = rows[rows["status"] != "ok"], [fold.predictions for fold in folds]
     blank = pd.DataFrame({"predicted": "", "plausible": "", "fold": np.nan}, unusable.index)
@@ -154,7 +156,8 @@ def put_together(folds: Sequence[Fold], table: FeatureTable, task: Task) -> Held
     predictions = blanked(pd.concat(parts).rename_axis("_row").reset_index())
     scores = pd.concat([fold.scores.reindex(fold.predictions.index) for fold in folds], ignore_index=True)
     order = predictions.sort_values(["repeat", "_row"]).index
-    predictions = _under_task(predictions.loc[order], "cancer" if table.slides and "p_cancer" in predictions else task)
+    task = "cancer" if table.slides and "p_cancer" in predictions else task
+    predictions = _under_task(predictions.loc[order], task, grade_group if as_groups else str)
 
     truths = {grade_group(label) if table.slides else label for label in predictions["label"]}
     chances = [f"p_{name}" for name in LABELS if f"p_{name}" in predictions or name in truths]
@@ -176,15 +179,15 @@ def put_together(folds: Sequence[Fold], table: FeatureTable, task: Task) -> Held
     return HeldOut(cases, scores.reindex(order).reset_index(drop=True), learnt, tuple(notes), bool(table.slides))
 
 
-def _under_task(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
+def _under_task(predictions: pd.DataFrame, task: Task, scale: Callable[[str], str]) -> pd.DataFrame:
     """Where the task is coarser than the answers, its classes stand in their place."""
-    coarser = {f"p_{name}": f"p_{for_task(name, task)}" for name in LABELS if f"p_{name}" in predictions}
+    coarser = {f"p_{name}": f"p_{for_task(scale(name), task)}" for name in LABELS if f"p_{name}" in predictions}
     if all(name == other for name, other in coarser.items()) and task != CANCER:
         return predictions
     chances = predictions[list(coarser)].T.groupby(coarser, sort=False).sum(min_count=1).T
 
     def classes(cell: str) -> str:
-        return SET_SEPARATOR.join(in_order(for_task(name, task) for name in cell.split(SET_SEPARATOR) if name))
+        return SET_SEPARATOR.join(in_order(for_task(scale(n), task) for n in cell.split(SET_SEPARATOR) if n))
 
     texts = {name: predictions[name].map(classes) for name in ("label", "predicted", "plausible")}
     if "label_given" not in predictions and not texts["label"].equals(predictions["label"]):

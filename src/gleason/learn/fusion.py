@@ -55,7 +55,7 @@ class FusedClassifier(Stored, tag="fused-classifier"):
         logits = np.tile(np.log(self.prior), (len(values), 1))
         unfamiliarity = np.full(len(values), np.nan)
         for source, weight in zip(self.sources.values(), self.weights, strict=True):
-            if (present := _present(values[:, source.columns])).any():
+            if (present := is_present(values[:, source.columns])).any():
                 own = source.classifier.predict(values[np.ix_(present, source.columns)])
                 logits += weight * source.evidence(own.probabilities, present, len(self.prior))
                 unfamiliarity[present] = np.fmax(unfamiliarity[present], own.unfamiliarity)
@@ -71,7 +71,7 @@ def fit_fused(sample: Sample, fits: Sequence[Fit], coverage: float) -> tuple[Fus
 
     sources, evidence, notes, by_site = {}, [], [], []
     for (name, columns), fit in zip(sample.groups.items(), fits, strict=True):
-        present = _present(sample.values[:, columns])
+        present = is_present(sample.values[:, columns])
         known, labels = np.unique(sample.labels[present], return_inverse=True)
         if len(known) < 2:
             notes.append(f"The source '{name}' was left out: its patients hold fewer than two classes.")
@@ -106,5 +106,5 @@ def fit_fused(sample: Sample, fits: Sequence[Fit], coverage: float) -> tuple[Fus
     return whole, OutOfFold(fused, sample, fused, fused, across_sites if all(fit for *_, fit in by_site) else None)
 
 
-def _present(values: np.ndarray) -> np.ndarray:
+def is_present(values: np.ndarray) -> np.ndarray:
     return np.isfinite(values).any(axis=1)

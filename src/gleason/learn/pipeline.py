@@ -15,7 +15,7 @@ from gleason.learn.selection.stability import stable_first
 from gleason.learn.stored import Stored, require
 from gleason.learn.uncertainty.calibration import CALIBRATORS, Calibrator
 from gleason.learn.uncertainty.conformal import conformal_sets, conformal_threshold
-from gleason.learn.uncertainty.out_of_distribution import Gaussian, familiar_distance
+from gleason.learn.uncertainty.out_of_distribution import Gaussian, Laboratory, familiar_distance
 from gleason.learn.uncertainty.shrinkage import ONSETS, Shrinkage
 
 PATIENT_POWERS = {"rows": 0.0, "root": 0.5, "patients": 1.0}  # a row weighs (its patient's rows) ** -power
@@ -83,6 +83,7 @@ class Classifier(Stored, tag="classifier"):
     tuned: float
     notes: tuple[str, ...]
     decide: Decision = field(default_factory=Decision)
+    laboratories: tuple[Laboratory, ...] = ()
 
     def __post_init__(self) -> None:
         require(self.gaussian.axes.shape[1] == len(self.inputs.selected), "unfamiliarity is measured on other features")
@@ -93,6 +94,8 @@ class Classifier(Stored, tag="classifier"):
         values = self.inputs(values)
         scores = self.scorer.scores(values)
         unfamiliarity = self.gaussian.distances(values) / self.familiar_distance
+        for each in self.laboratories:
+            unfamiliarity = np.minimum(unfamiliarity, each.gaussian.distances(values) / each.familiar_distance)
         probabilities, trust = self.calibrate(scores), np.ones((1, 1))
         if self.shrinkage:
             probabilities, trust = self.shrinkage(probabilities, unfamiliarity), self.shrinkage.trust(unfamiliarity)

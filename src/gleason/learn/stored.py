@@ -68,7 +68,7 @@ def restore(value: Any, arrays: list[np.ndarray], catalogue: Iterable[str] = ())
 
     Damage raises an `InputError`.
     """
-    entries = ["gleason.learn.fusion", *catalogue, *LEARNERS.values()]
+    entries = ["gleason.learn.fusion", "gleason.learn.adaptation.correction", *catalogue, *LEARNERS.values()]
     try:
         return _restore(value, arrays, [entry.partition(":")[0] for entry in entries])
     except InputError:

@@ -23,7 +23,7 @@ TABLES_ONLY = "It grades tables with the columns that it learnt from, and no ima
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Card:
+class ModelCard:
     """`print` shows it whole, and `to_dict` gives it as plain values."""
 
     _grader: Grader

@@ -1,6 +1,7 @@
 """From the cases that a user gives to a trained grader's answers."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from gleason.features.modalities import WORDS, kind_of_input
 from gleason.features.named_columns import absent_columns
 from gleason.features.source import Source
 from gleason.features.table import FeatureTable, joined
-from gleason.model.fusion import fuse, require_one_spelling
+from gleason.model.fusion import fuse, patient_labels, require_one_spelling
 from gleason.model.grader import Grader, Predictions, blanked
 from gleason.model.harmonisation import LEAST_NEW_PATIENTS
 from gleason.slides.scores import agreement, slide_remarks
@@ -30,7 +31,10 @@ def grade_in_parts(
     for each in cohorts:
         require_sound(each)
     if len(grader.sources) > 1:
-        yield grader.predict(_fused(cohorts, grader.sources, extractor), rules)
+        labels = None
+        with suppress(InputError):  # a patient's lesions may have several labels, and grading needs none
+            labels = patient_labels([each for each in cohorts if "patient" in each.rows])
+        yield grader.predict(fused_for(cohorts, grader.sources, extractor, labels), rules)
         return
     try:
         grader.require_slide_scorer()
@@ -89,8 +93,10 @@ def with_choices(cohort: Cohort, choices: Mapping[str, object]) -> Cohort:
     return cohort
 
 
-def _fused(cohorts: Sequence[Cohort], sources: Sequence[Source], extractor: Extractor) -> FeatureTable:
-    """Each cohort goes to the first free source that it fits."""
+def fused_for(
+    cohorts: Sequence[Cohort], sources: Sequence[Source], extractor: Extractor, labels: pd.Series | None
+) -> FeatureTable:
+    """Each cohort goes to the first free source that it fits. `labels` are by patient."""
     matched: list[Cohort | None] = [None] * len(sources)
     for cohort in cohorts:
         require_column(cohort, "patient")
@@ -103,9 +109,11 @@ def _fused(cohorts: Sequence[Cohort], sources: Sequence[Source], extractor: Extr
             raise InputError(f"{cohort.name} fits no part of this model, which takes one each of: {wanted}.")
         matched[free[0]] = cohort.with_rows(cohort.rows.drop(columns="label", errors="ignore"))
     require_one_spelling(cohorts)
-    return fuse(
-        [joined(extractor.to_grade(c, s)) if c else None for c, s in zip(matched, sources, strict=True)], sources
-    )
+    tables = [joined(extractor.to_grade(c, s)) if c else None for c, s in zip(matched, sources, strict=True)]
+    fused = fuse(tables, sources)
+    if labels is not None and len(labels):
+        fused.rows.insert(2, "label", fused.rows["patient"].map(labels).fillna(""))
+    return fused
 
 
 def _fits(cohort: Cohort, source: Source) -> bool:

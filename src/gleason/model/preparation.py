@@ -18,7 +18,7 @@ from gleason.cohort.reading import load_cohort, pattern_for_test
 from gleason.cohort.spelling import find_column
 from gleason.cohort.targets import require_two_classes, wants_groups, with_classes
 from gleason.core.arguments import Names, comma_separated, listed, require_choice
-from gleason.core.errors import InputError
+from gleason.core.errors import InputError, plural
 from gleason.core.grades import Task, for_task
 from gleason.features.copies import copies_in
 from gleason.features.extractor import Extractor
@@ -31,6 +31,8 @@ from gleason.model.cautions import cautions_of
 from gleason.model.dataset import Dataset
 from gleason.model.decisions import first_positive, require_share
 from gleason.model.fusion import fuse, patient_labels, require_one_spelling, require_shared_patients
+from gleason.model.grader import Grader
+from gleason.model.grading import fused_for
 from gleason.slides.scores import annotated_score
 from gleason.slides.weak_labels import patterns_of
 
@@ -98,6 +100,38 @@ class Study:
                 first_positive(present)  # stops before the long part
 
         datasets, tables = self._fused(cohorts, tests) if len(cohorts) > 1 else self._alone(cohorts[0], tests)
+        return self._checked(datasets, tables, cohorts[0], left_out, with_slides), tables
+
+    def prepare_for(self, grader: Grader, cohort: Cohorts) -> Dataset:
+        """Labelled cases with the features that a trained grader takes. Their labels stay as they were given."""
+        cohorts, fused = self._read(listed(cohort)), len(grader.sources) > 1
+        if not cohorts or (len(cohorts) > 1 and not fused):
+            raise InputError(f"give {'a cohort for each part of the model' if fused else 'the model one cohort'}.")
+        for each in cohorts:
+            require_sound(each)
+            if any(each.rows.get("patient", ())):
+                require_column(each, "patient")
+        if with_slides := not fused and bool(self.extractor.slides_among(cohorts[0], grader.recipe).any()):
+            grader.require_slide_scorer()
+        cohorts = self._labelled_by_patient(cohorts) if len(cohorts) > 1 else cohorts
+        classes = [_named_class(name) for name in comma_separated(self.classes)]
+        chosen = [with_classes(each, "grade", classes, False, with_slides) for each in cohorts]
+        cohorts, left_out = [each for each, _ in chosen], [note for _, notes in chosen for note in notes]
+        if fused:
+            table = fused_for(cohorts, grader.sources, self.extractor, patient_labels(cohorts))
+        else:
+            table = self._labelled(joined(self.extractor.to_grade(cohorts[0], grader.sources[0])))
+        if (unlabelled := (table.rows["label"] == "") & (table.rows["status"] == "ok")).any():
+            left_out.append(f"Left out {plural(unlabelled.sum(), 'case')} with neither a label nor annotations.")
+        dataset = Dataset(table.with_rows(table.rows[~unlabelled]), grader.sources)
+        if dataset.usable.empty:
+            raise InputError(f"no labelled case could be used. The first: {table.rows['message'].iloc[0]}")
+        return self._checked([dataset], [], cohorts[0], left_out, with_slides)[0]
+
+    def _checked(
+        self, datasets: list[Dataset], tables: list[FeatureTable], cohort: Cohort, left_out: list[str], of_slides: bool
+    ) -> list[Dataset]:
+        """What can be checked only with the features at hand."""
         copies, strays = copies_in(datasets[0].table, tables[0] if tables else None, datasets[0].features)
         stop_on_errors(copies)
         if strays:
@@ -105,11 +139,11 @@ class Study:
                 replace(d, table=d.table.with_rows(d.table.rows[~d.table.rows["case"].isin(strays)])) for d in datasets
             ]
         left_out += [f"{problem.where}: {problem.message}" for problem in copies[:MOST_ALIKE_NAMED]]
-        suspect = bool(self.patient_pattern) and self.split != "image" and cohorts[0].rows["patient"].is_unique
+        suspect = bool(self.patient_pattern) and self.split != "image" and cohort.rows["patient"].is_unique
         notes = tuple(dict.fromkeys([*(note for each in datasets for note in cautions_of(each, suspect)), *left_out]))
         shared: dict[str, Any] = {"task": self.task, "notes": notes, "estimator": self.estimator}
         shared["sensitivity"] = self.sensitivity
-        return [replace(each, with_slides=with_slides, **shared) for each in datasets], tables
+        return [replace(each, with_slides=of_slides, **shared) for each in datasets]
 
     def _holds_slides(self, cohort: Cohort, tests: list[Cohort]) -> bool:
         recipes = [recipe_for(cohort, each, self.params) for each in listed(self.recipe) or [None]]

@@ -8,9 +8,11 @@ from typing import Any
 import pandas as pd
 
 from gleason.cohort.cohort import Cohort
+from gleason.core.errors import InputError
 from gleason.core.features import group_indices
 from gleason.core.grades import LABELS, in_order
 from gleason.core.scoring import ScoringRules
+from gleason.evaluation.saved_model import evaluation_of_grades
 from gleason.evaluation.verdict import (
     MANY_UNFAMILIAR,
     grading_cautions,
@@ -19,6 +21,7 @@ from gleason.evaluation.verdict import (
 )
 from gleason.features.extractor import Extractor
 from gleason.features.table import FeatureTable
+from gleason.model.card import ModelCard
 from gleason.model.grader import Grader, Predictions
 from gleason.model.grading import gathered
 from gleason.model.influence import support, weights
@@ -27,10 +30,11 @@ from gleason.report.page import write_page
 from gleason.report.pictures import draw_rows, recipes_text
 from gleason.report.worklist import Entry, worklist
 from gleason.report.worklist_table import page_of, worklist_table
-from gleason.report.writers.evaluation_tables import PREDICTIONS
+from gleason.report.writers.evaluation_tables import METRICS, PREDICTIONS
 from gleason.report.writers.slide_files import SlideFiles
-from gleason.run.outputs import REPORT, write_table
+from gleason.run.outputs import REPORT, write_json, write_table
 from gleason.run.ownership import Outputs
+from gleason.run.progress import warn
 
 MAX_CARDS, MAX_LESIONS = 36, 200
 
@@ -49,7 +53,7 @@ def write_grades(
     recipes = recipes_text(grader.sources)
     answers, features = [], pd.DataFrame()
     with outputs as folder:
-        files = SlideFiles(outputs, folder, cohort, rules, slide_provenance, recipes)
+        files = SlideFiles(outputs, folder, cohort, rules, slide_provenance, recipes, ModelCard(grader))
         files.require_room(lambda: extractor.slides_among(extractor.as_cases(cohort), grader.recipe))
         for part in parts:
             answers.append(part.as_cohort().with_rows(files.add(part)))
@@ -60,8 +64,22 @@ def write_grades(
         entries, draw = worklist(table.rows), partial(draw_rows, grader.sources, extractor, table)
         files.write_order(list(filter(None, map(page_of, entries))))
         content = _content(grader, table, entries, files.titles, features, draw)
+        if metrics := _metrics(grader, table):
+            write_json(folder / METRICS, metrics)
+        content |= {"metrics": metrics, "model_card": files.card}
         write_page(folder / REPORT, "grading.html", content | {"provenance": provenance, "recipes": recipes})
     return table
+
+
+def _metrics(grader: Grader, table: FeatureTable) -> dict[str, Any] | None:
+    """What `evaluate` would measure, where cases have labels. The grades stand even if that is impossible."""
+    if not any(table.usable.rows.get("label", ())):
+        return None
+    try:
+        return evaluation_of_grades(grader, table).metrics
+    except InputError as error:
+        warn(f"The grades were not compared with the labels: {error}")
+        return None
 
 
 def _content(

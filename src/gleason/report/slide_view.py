@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from gleason.core.grades import SUSPICIOUS
 from gleason.core.scoring import ScoringRules
+from gleason.model.card import ModelCard
 from gleason.report.outlines import outline_of
 from gleason.slides.bag import Scan
 from gleason.slides.grid import TileGrid
@@ -47,6 +48,7 @@ class SlideView:
     provenance: Mapping[str, str]
     recipes: str
     geojson: str  # the name of the map's file
+    card: ModelCard
 
     @property
     def patterns(self) -> PatternMap:

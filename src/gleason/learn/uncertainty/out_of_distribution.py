@@ -48,6 +48,17 @@ class Gaussian(Stored, tag="gaussian"):
         return np.sqrt(np.column_stack([along, across]) @ (1 / self.variances) / standard.shape[1])
 
 
+@dataclass(frozen=True)
+class Laboratory(Stored, tag="laboratory"):
+    """The rows of a laboratory to which a classifier was adapted. A row that is like them is familiar too."""
+
+    gaussian: Gaussian
+    familiar_distance: float
+
+    def __post_init__(self) -> None:
+        require(self.familiar_distance > 0, "the measure of unfamiliarity is inconsistent")
+
+
 def familiar_distance(held_out: np.ndarray) -> float:
     """The distance that counts as an unfamiliarity of 1, from those of held-out rows; NaN where none was measured."""
     measured = held_out[np.isfinite(held_out)]

@@ -19,6 +19,7 @@ from gleason.cohort.cohort import Cohort
 from gleason.core.case import Case
 from gleason.core.errors import InputError
 from gleason.core.scoring import ScoringRules
+from gleason.model.card import ModelCard
 from gleason.model.grader import Predictions
 from gleason.report.slide_view import SlideView
 from gleason.report.writers import ORDER, PAGES, SLIDE_WRITERS
@@ -43,6 +44,7 @@ class SlideFiles:
     rules: ScoringRules
     provenance: Mapping[str, str]  # names no input, since a slide's page tells of that slide alone
     recipes: str
+    card: ModelCard
     _tallies: dict[Any, Tally] = field(default_factory=dict)
     _cores: list[dict[str, Any]] = field(default_factory=list)
     _tiles: list[pd.DataFrame] = field(default_factory=list)
@@ -72,7 +74,9 @@ class SlideFiles:
                 name, stem = self.titles[row["case"]], self._stems[row["case"]]
                 record = {**self.provenance, "Command": f"{self.provenance['Command']} {shlex.quote(name)}"}
                 geojson = self.folder / self.outputs.spare(stem + MAP)
-                view = SlideView(name, bag.grid, bag.scan, scored, row, self.rules, record, self.recipes, geojson.name)
+                view = SlideView(
+                    name, bag.grid, bag.scan, scored, row, self.rules, record, self.recipes, geojson.name, self.card
+                )
                 for ending, writer in SLIDE_WRITERS.items():
                     resolve_name(writer)(geojson if ending == MAP else self.folder / f"{stem}{ending}", view)
                 for number, scene in enumerate(bag.scan.scenes, start=1):
