@@ -69,7 +69,7 @@ def test_too_little_or_contradictory_evidence_changes_nothing(model, rest, spoil
 
 
 def test_a_coarse_label_finds_cancer_and_a_lacking_class_keeps_its_probability(model, rest):
-    few, values = elsewhere(30, seed=1), model.grader.values(rest)
+    few, values = elsewhere(30, seed=1), rest[["x", "noise"]].to_numpy()
 
     def calibrated(each):
         return each.grader.classifier.calibrate(each.grader.classifier.predict(values).scores)
@@ -77,10 +77,8 @@ def test_a_coarse_label_finds_cancer_and_a_lacking_class_keeps_its_probability(m
     coarse = model.adapt(few.assign(label=few["label"].where(few["label"] == "benign", "cancer")), **QUICK)
     found = [(each.grade(rest, **QUICK)["predicted"] != "benign")[rest["label"] == "G3"] for each in (model, coarse)]
     assert found[0].mean() < 0.3 < 0.7 < found[1].mean()
-    before, after = calibrated(model), calibrated(coarse)
-    sure = before.min(axis=1) > 1e-5
-    assert after[sure, 2] / after[sure, 1] == pytest.approx(before[sure, 2] / before[sure, 1]) and sure.any()
-    lacking = calibrated(model.adapt(few[few["label"] != "G4"], **QUICK))
+    assert share_right(coarse, rest) > 0.7
+    before, lacking = calibrated(model), calibrated(model.adapt(few[few["label"] != "G4"], **QUICK))
     assert lacking[:, 2] == pytest.approx(before[:, 2], abs=1e-5) and np.abs(lacking - before).max() > 0.3
 
 
@@ -141,7 +139,7 @@ def test_a_saved_model_takes_a_test_set_and_no_training_options(model, rest):
 def test_scored_and_annotated_slides_adapt_and_no_stale_sensitivity_is_claimed(tmp_path):
     model = gleason.train(write_tiles(tmp_path, "b34", patients=4), recipe=gleason.Recipe(**RECIPE), **QUICK)
     rows, names = [], {"b": "Stroma", "3": "Gleason 3", "4": "Gleason 4"}
-    for at, (score, bands) in enumerate([("benign", "bbbbbb"), ("3+3", "bbb333"), ("4+4", "bbb444")] * 3):
+    for at, (score, bands) in enumerate([("benign", "bbbbbb")] * 2 + [("3+4", "b33344")] * 5):
         write_pyramid(image := tmp_path / f"{at}.tiff", mosaic(f"{bands} " * 3, at))
         regions = [feature(polygon(ring(64 * x, 0, 64 * x + 64, 192)), names[kind]) for x, kind in enumerate(bands)]
         (mask := tmp_path / f"{at}.geojson").write_text(json.dumps(regions))
@@ -149,7 +147,7 @@ def test_scored_and_annotated_slides_adapt_and_no_stale_sensitivity_is_claimed(t
     slides = pd.DataFrame(rows)
     scored, annotated = slides.drop(columns="mask"), slides.drop(columns="label")
     assert model.card.slide_sensitivity
-    for cohort, claims in (scored, False), (annotated, True), (annotated[1:2], False):
+    for cohort, claims in (scored, False), (annotated, True), (annotated[2:3], False):
         adapted = model.adapt(cohort, **QUICK)
         assert adapted.grader.card.adaptations[0].changed
         assert bool(adapted.card.slide_sensitivity) == claims

@@ -30,7 +30,7 @@ def test_exact_labels_in_the_priors_proportions_give_the_cross_entropy():
 
 
 def test_the_agreement_of_two_labels_is_wilcoxons_statistic():
-    labels, chances = (np.arange(17) < 6).astype(int), np.random.default_rng(1).random(17)
+    labels, chances = (np.arange(17) < 6).astype(int), np.random.default_rng(1).permutation(17) / 20
     evidence = Evidence(chances[:, None], labels, np.arange(17), np.eye(2, dtype=bool), np.zeros(2, bool))
     expected = ranksums(chances[labels == 1], chances[labels == 0]).statistic
     assert evidence.agreement(np.column_stack([1 - chances, chances])) == pytest.approx((expected, expected))

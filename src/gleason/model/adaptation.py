@@ -66,11 +66,11 @@ def instances_for(grader: Grader, table: FeatureTable) -> tuple[Instances, list[
 def adapt_grader(grader: Grader, instances: Instances, seed: int) -> tuple[Grader, Outcome]:
     """Whatever was fitted to the classifier's probabilities is fitted anew, or else no longer claimed."""
     evidence, fitting = instances.evidence, grader.recipe.fitting
-    prior = assumed_shares(grader.classes, grader.training["cases"], None)
+    prior = shares = assumed_shares(grader.classes, grader.training["cases"], None)
     if fitting.balance_classes and fitting.calibration == "temperature":  # it meant to miss no class more than another
         prior = np.ones(len(prior))
     with one_thread():
-        found = adapt_classifier(grader.classifier, evidence, prior / prior.sum(), seed)
+        found = adapt_classifier(grader.classifier, evidence, shares / shares.sum(), prior / prior.sum(), seed)
         if found.outcome is not Outcome.CHANGED:
             return grader, found.outcome
         cutoff, decide = _cutoff(found, evidence, fitting.coverage), _decision(found, evidence)

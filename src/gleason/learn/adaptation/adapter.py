@@ -16,8 +16,10 @@ from gleason.learn.uncertainty.out_of_distribution import Gaussian, Laboratory, 
 
 DEVIATIONS = (0.0, 2.0, 6.0)  # of the prior; 0 moves the intercepts alone
 UNTESTED_DEVIATIONS = DEVIATIONS[:2]  # where no patient can be held out
+SHIFT_GAIN = 3  # in log likelihood, for which the features are shifted and not the intercepts alone
 # Agreement between labels and probabilities, in standard errors.
 TRUSTED_FROM, TRUSTED_FULLY = 2.3, 3.3
+FOLDS_INFLATION = 1.4  # held-out answers share their training rows, so by chance they stray further
 REVERSED_OVERALL, REVERSED_PAIR = -1.0, -2.0
 
 
@@ -36,27 +38,35 @@ class Adapted:
 
 
 def adapt_classifier(
-    classifier: Classifier | FusedClassifier, evidence: Evidence, prior: np.ndarray, seed: int
+    classifier: Classifier | FusedClassifier, evidence: Evidence, shares: np.ndarray, prior: np.ndarray, seed: int
 ) -> Adapted:
-    """`prior` holds the shares of the classes under which the classifier's probabilities were made, and stay."""
+    """`shares` are those of the classes in training, and `prior` those that the probabilities assume, then and now."""
     if isinstance(classifier, FusedClassifier):
         return _adapt_sources(classifier, evidence, seed)
     found, evidence = classifier.predict(evidence.values), replace(evidence, values=classifier.inputs(evidence.values))
-    before = classifier.calibrate(found.scores)
-    overall, worst_pair = evidence.agreement(before)
+    folds = evidence.folds(seed)
+    if (evidence.members @ evidence.members.T).all() or not np.ptp(folds):  # or no two labels exclude each other
+        return Adapted(classifier, Outcome.TOO_LITTLE, found.probabilities)
+    shift = evidence.shift_from(classifier.gaussian.standardise.mean, shares) * (not classifier.laboratories)
+    before, shifted = (classifier.calibrate(classifier.scorer.scores(evidence.values - by)) for by in (0, shift))
+    overall, worst_pair = evidence.agreement(shifted)
     if overall < REVERSED_OVERALL or worst_pair < REVERSED_PAIR:
         return Adapted(classifier, Outcome.CONTRADICTED, found.probabilities)
-    if (evidence.members @ evidence.members.T).all():  # no two labels exclude each other
-        return Adapted(classifier, Outcome.TOO_LITTLE, found.probabilities)
+
+    def loss(logs: np.ndarray) -> float:
+        return label_loss(evidence, logs, prior, np.zeros(len(evidence.members)))[0]
+
+    plain, moved = (
+        loss(Correction.fit(evidence, each, prior, classifier.gaussian, 0)(evidence.values, each))
+        for each in (before, shifted)
+    )
+    before, shift = (shifted, shift) if moved < plain - SHIFT_GAIN else (before, 0 * shift)
 
     def corrections(rows: np.ndarray) -> list[Correction]:
         deviations = DEVIATIONS if evidence.patients_can_be_held_out else UNTESTED_DEVIATIONS
         fits = [Correction.fit(evidence.rows(rows), before[rows], prior, classifier.gaussian, d) for d in deviations]
         return [replace(fits[0], coefficients=0 * fits[0].coefficients), *fits]
 
-    folds = evidence.folds(seed)
-    if not np.ptp(folds):
-        return Adapted(classifier, Outcome.TOO_LITTLE, found.probabilities)
     by_fold = [(folds == fold, corrections(folds != fold)) for fold in np.unique(folds)]
 
     def held_out(mixture: np.ndarray) -> np.ndarray:
@@ -66,18 +76,19 @@ def adapt_classifier(
         return logs
 
     # Each candidate, no change among them, weighs as much as it makes the held-out labels likely.
-    even = np.zeros(len(evidence.members))
-    mixture = softmax([-label_loss(evidence, held_out(each), prior, even)[0] for each in np.eye(len(by_fold[0][1]))])
-    agreement = max(overall, evidence.agreement(np.exp(held_out(mixture)))[0])
+    mixture = softmax([-loss(held_out(each)) for each in np.eye(len(by_fold[0][1]))])
+    agreement = max(overall, evidence.agreement(np.exp(held_out(mixture)))[0] / FOLDS_INFLATION)
     if agreement <= TRUSTED_FROM:
         return Adapted(classifier, Outcome.TOO_LITTLE, found.probabilities)
-    mixture *= min((agreement - TRUSTED_FROM) / (TRUSTED_FULLY - TRUSTED_FROM), 1)
+    if (trust := (agreement - TRUSTED_FROM) / (TRUSTED_FULLY - TRUSTED_FROM)) < 1:
+        mixture, shift = mixture * trust, shift * trust
+        before = classifier.calibrate(classifier.scorer.scores(evidence.values - shift))
 
     correction = _mixed(corrections(np.ones(len(folds), bool)), mixture)
     laboratory, unfamiliarity = _laboratory(classifier, evidence.values, folds)
     adapted = replace(
         classifier,
-        scorer=CorrectedScorer(classifier.scorer, classifier.calibrate, correction),
+        scorer=CorrectedScorer(classifier.scorer, classifier.calibrate, shift, correction),
         calibrate=TemperatureCalibrator(1.0),
         laboratories=(*classifier.laboratories, laboratory),
     )
@@ -111,7 +122,7 @@ def _adapt_sources(fused: FusedClassifier, evidence: Evidence, seed: int) -> Ada
     for (name, source), weight in zip(fused.sources.items(), fused.weights, strict=True):
         own = replace(evidence, values=evidence.values[:, source.columns], members=evidence.members[:, source.known])
         if (present := is_present(own.values) & own.members.any(axis=1)[own.labels]).any():
-            found = adapt_classifier(source.classifier, own.rows(present), source.prior, seed)
+            found = adapt_classifier(source.classifier, own.rows(present), source.prior, source.prior, seed)
             assert isinstance(found.classifier, Classifier)
             sources[name] = replace(source, classifier=found.classifier)
             logits += weight * source.evidence(found.held_out, present, len(fused.prior))

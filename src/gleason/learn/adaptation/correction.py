@@ -50,7 +50,7 @@ class Correction(Stored, tag="correction"):
         design = whitened(standardise(evidence.values).clip(-MAX_SPREADS, MAX_SPREADS))
         # Of a few features, each would otherwise be free to move the logits by the whole deviation.
         scale = deviation / np.sqrt(max((design**2).sum(axis=1).mean(), 10))
-        design = np.column_stack([design * scale, np.ones(len(design))])
+        design = np.column_stack([design * scale, np.full(len(design), offset := 1 + deviation / 4)])
         tied, logs = _tied(evidence), np.log(np.maximum(probabilities, LEAST_PROBABILITY))
         size = design.shape[1] * len(tied)
 
@@ -63,7 +63,9 @@ class Correction(Stored, tag="correction"):
         start = np.zeros(size + len(evidence.members))
         found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-7, "maxiter": 200}).x
         weights = found[:size].reshape(-1, len(tied)) @ tied
-        return cls(standardise, np.vstack([whitened(weights[:-1].T).T * scale, weights[-1]]), ~tied.any(axis=0))
+        return cls(
+            standardise, np.vstack([whitened(weights[:-1].T).T * scale, weights[-1] * offset]), ~tied.any(axis=0)
+        )
 
     def __call__(self, values: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """The corrected log probabilities."""
@@ -77,11 +79,15 @@ class Correction(Stored, tag="correction"):
 class CorrectedScorer(Scorer, tag="corrected"):
     scorer: Scorer
     calibrate: Calibrator
+    shift: np.ndarray  # of each feature in the new laboratory, which is taken off before `scorer` sees it
     correct: Correction
+
+    def __post_init__(self) -> None:
+        require(self.shift.shape == self.correct.standardise.mean.shape, "the adaptation is inconsistent")
 
     def scores(self, values: np.ndarray) -> np.ndarray:
         """Log probabilities."""
-        return self.correct(values, self.calibrate(self.scorer.scores(values)))
+        return self.correct(values, self.calibrate(self.scorer.scores(values - self.shift)))
 
     def kernel_weights(self) -> dict[str, dict[str, float]]:
         return self.scorer.kernel_weights()

@@ -10,6 +10,8 @@ import pandas as pd
 from gleason.learn.folds import assign_folds
 
 FOLDS = 5
+MANY_ROWS = 10
+NOISE_ERRORS = 2  # a shift of fewer standard errors counts as none
 
 
 @dataclass(frozen=True)
@@ -49,19 +51,39 @@ class Evidence:
         of_label = pd.Series(self.labels).groupby(self.labels)
         return (of_label.cumcount() * FOLDS // of_label.transform("size")).to_numpy()
 
-    def by_band(self) -> Self:
-        """Where patients are too few to hold out, bands of tissue stand in for them."""
-        return self if self.patients_can_be_held_out else replace(self, patients=self.folds(0))
+    def units(self) -> np.ndarray:
+        """What counts as one observation: a patient's rows of one label, or two halves of many; or else a fold's."""
+        if not self.patients_can_be_held_out:
+            return replace(self, patients=self.folds(0)).groups
+        of_group = pd.Series(groups := self.groups).groupby(groups)
+        size = of_group.transform("size")
+        return np.unique(2 * groups + ((size >= MANY_ROWS) & (2 * of_group.cumcount() >= size)), return_inverse=True)[1]
+
+    def shift_from(self, mean: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """How far each feature lies from its `mean` over classes in these `shares`, less what could be noise.
+
+        Nothing, unless the labels cover each class once: a lacking class would look like a shift.
+        """
+        if (self.members.sum(axis=0) != 1).any() or self.diluted.any():
+            return np.zeros_like(mean)
+        totals, of_label = np.bincount(self.labels, self.weights), self.members @ shares
+        means = (np.eye(len(totals))[self.labels] * self.weights[:, None]).T @ self.values / totals[:, None]
+        within = ((self.values - means[self.labels]) ** 2).sum(axis=0) / max(len(self.labels) - len(totals), 1)
+        shift, noise = of_label @ means - mean, NOISE_ERRORS**2 * within * (of_label**2 / totals).sum()
+        return shift * np.maximum(1 - noise / np.maximum(shift**2, 1e-300), 0)
 
     def agreement(self, probabilities: np.ndarray) -> tuple[float, float]:
         """How far the labels rank with these probabilities, in standard errors: overall, and of the worst pair."""
-        odds = pd.DataFrame(probabilities @ self.members.T).groupby(groups := self.by_band().groups).mean().to_numpy()
+        odds = pd.DataFrame(probabilities @ self.members.T).groupby(groups := self.units()).mean().to_numpy()
         labels = self.labels[np.unique(groups, return_index=True)[1]]
         pairs = []
         for first, second in combinations(range(len(self.members)), 2):
             if not (self.members[first] & self.members[second]).any():
                 own = (labels == first) | (labels == second)
-                pairs.append(_rank_statistic(odds[own][:, [first, second]], (labels[own] == second).astype(int)))
+                # Rounded, since the order of near certainties means nothing.
+                pair = odds[own][:, [first, second]] + 1e-12
+                pair = (pair / pair.sum(axis=1, keepdims=True)).round(2)
+                pairs.append(_rank_statistic(pair, (labels[own] == second).astype(int)))
         return (_rank_statistic(odds, labels), min(pairs)) if pairs else (0.0, 0.0)
 
 
