@@ -43,6 +43,10 @@ def adapted_and_judged(grader: Grader, cases: FeatureTable, seed: int) -> tuple[
         changed=outcome is Outcome.CHANGED,
     )
     notes = [f"Left out what is labelled {' or '.join(foreign)}: the model has no such class."] * bool(foreign)
+    if len(used) < len(table.rows) and not foreign:
+        notes.append(
+            f"{len(used):,} of the {len(table.rows):,} cases were used, evenly spaced. Try `gleason train` too."
+        )
     if instances.evidence.patients_can_be_held_out:
         found = _held_out(grader, table, instances, seed, record.changed)
         if _is_worse(found):

@@ -19,6 +19,7 @@ UNTESTED_DEVIATIONS = DEVIATIONS[:2]  # where no patient can be held out
 SHIFT_GAIN = 3  # in log likelihood, for which the features are shifted and not the intercepts alone
 # Agreement between labels and probabilities, in standard errors.
 TRUSTED_FROM, TRUSTED_FULLY = 2.3, 3.3
+FAMILIAR_TRUST = 0.5
 FOLDS_INFLATION = 1.4  # held-out answers share their training rows, so by chance they stray further
 REVERSED_OVERALL, REVERSED_PAIR = -1.0, -2.0
 
@@ -47,7 +48,8 @@ def adapt_classifier(
     folds = evidence.folds(seed)
     if (evidence.members @ evidence.members.T).all() or not np.ptp(folds):  # or no two labels exclude each other
         return Adapted(classifier, Outcome.TOO_LITTLE, found.probabilities)
-    shift = evidence.shift_from(classifier.gaussian.standardise.mean, shares) * (not classifier.laboratories)
+    shift = evidence.shift_from(classifier.gaussian.standardise.mean, shares)
+    shift *= not isinstance(classifier.scorer, CorrectedScorer)  # an earlier adaptation has allowed for it
     before, shifted = (classifier.calibrate(classifier.scorer.scores(evidence.values - by)) for by in (0, shift))
     overall, worst_pair = evidence.agreement(shifted)
     if overall < REVERSED_OVERALL or worst_pair < REVERSED_PAIR:
@@ -86,13 +88,18 @@ def adapt_classifier(
 
     correction = _mixed(corrections(np.ones(len(folds), bool)), mixture)
     laboratory, unfamiliarity = _laboratory(classifier, evidence.values, folds)
+    # Cases stay unfamiliar, and so doubted, until the labels show that the classifier holds for them.
+    known = (laboratory,) if trust >= FAMILIAR_TRUST else ()
     adapted = replace(
         classifier,
         scorer=CorrectedScorer(classifier.scorer, classifier.calibrate, shift, correction),
         calibrate=TemperatureCalibrator(1.0),
-        laboratories=(*classifier.laboratories, laboratory),
+        laboratories=(*classifier.laboratories, *known),
     )
-    after, unfamiliarity = softmax(held_out(mixture), axis=1), np.minimum(found.unfamiliarity, unfamiliarity)
+    after, unfamiliarity = (
+        softmax(held_out(mixture), axis=1),
+        np.minimum(found.unfamiliarity, unfamiliarity if known else np.inf),
+    )
     return Adapted(adapted, Outcome.CHANGED, adapted.shrinkage(after, unfamiliarity) if adapted.shrinkage else after)
 
 
@@ -121,7 +128,7 @@ def _adapt_sources(fused: FusedClassifier, evidence: Evidence, seed: int) -> Ada
     logits = np.tile(np.log(fused.prior), (len(evidence.labels), 1))
     for (name, source), weight in zip(fused.sources.items(), fused.weights, strict=True):
         own = replace(evidence, values=evidence.values[:, source.columns], members=evidence.members[:, source.known])
-        if (present := is_present(own.values) & own.members.any(axis=1)[own.labels]).any():
+        if (present := is_present(own.values) & (own.members.sum(axis=1) > 0)[own.labels]).any():
             found = adapt_classifier(source.classifier, own.rows(present), source.prior, source.prior, seed)
             assert isinstance(found.classifier, Classifier)
             sources[name] = replace(source, classifier=found.classifier)
