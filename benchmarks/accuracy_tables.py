@@ -19,7 +19,7 @@ SEEDS = (0, 1, 2)
 def mean_auc(path: Path, recipe: str) -> float:
     table = pd.read_csv(path)
     features = table.drop(columns=["ID", "Target"]).add_prefix("radiomics__")
-    cases = pd.DataFrame({"patient": table["ID"], "label": np.where(table["Target"], "cancer", "benign")})
+    cases = pd.DataFrame({"patient": table.index, "label": np.where(table["Target"], "cancer", "benign")})
     cohort = pd.concat([cases, features], axis=1)
     runs = (gleason.evaluate(cohort, recipe=recipe, seed=seed, jobs=1, quiet=True) for seed in SEEDS)
     return float(np.mean([run.metrics["roc_area"]["value"] for run in runs]))
