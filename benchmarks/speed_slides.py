@@ -21,6 +21,7 @@ from peers import python_of
 from timing import Row, as_markdown
 
 import gleason
+from gleason.features.recipe import read_recipe
 from gleason.histology import phantoms
 
 SIDE_PX, MPP, CHUNK_PX = 50_000, 0.25, 256
@@ -77,16 +78,24 @@ def peer_seconds_per_mm2():
 
 
 def rows(side_px=SIDE_PX):
+    recipe = read_recipe("histology")
+    bare = {
+        "features": {name: {} for name in recipe.features if name != "glands"},
+        "learner": recipe.learner["on_rest"],
+    }
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        gleason.train(phantoms.write_cohort(folder), out=folder / "m.gleason", cache=False, jobs=1, quiet=True)
-        tenth, _ = grade(folder / "m.gleason", write_slide(folder / "tenth.tiff", side_px, 0.05), folder / "tenth")
-        seconds, peak = grade(folder / "m.gleason", write_slide(folder / "half.tiff", side_px, 0.5), folder / "half")
-        (row,) = pd.read_csv(folder / "half" / "predictions.csv").itertuples()
-        work = f"Grade a synthetic slide of {side_px:,} × {side_px:,} pixels, half tissue"
-        remark = f"{row.graded_mm2:.0f} mm²; peak {peak / 1e9:.2f} GB (goal 2); a 3+4, scored {row.predicted}"
-        yield Row(work, seconds, "ResNet-18", peer_seconds_per_mm2() * row.graded_mm2, 2, remark)
-        yield Row(work, seconds, "a tenth of the tissue", tenth, 1 / 12, f"{seconds / tenth:.1f} times as long")
+        cohort, model = phantoms.write_cohort(folder), folder / "m.gleason"
+        slides = [write_slide(folder / f"{share}.tiff", side_px, share) for share in (0.05, 0.5)]
+        for name, each in (("`histology`", recipe), ("without `glands`", recipe.model_copy(update=bare))):
+            gleason.train(cohort, recipe=each, out=model, cache=False, jobs=1, quiet=True)
+            (tenth, small_peak), (seconds, peak) = (grade(model, slide, slide.with_suffix("")) for slide in slides)
+            small, large = (pd.read_csv(slide.with_suffix("") / "predictions.csv").iloc[0] for slide in slides)
+            per_mm2, more_mm2 = peer_seconds_per_mm2(), large.graded_mm2 - small.graded_mm2
+            remark = f"{large.graded_mm2:.0f} mm²; peak {peak / 1e9:.2f} GB (goal 2); a 3+4, scored {large.predicted}"
+            yield Row(f"The whole command, {name}", seconds, "ResNet-18", per_mm2 * large.graded_mm2, 2, remark)
+            remark = f"from {small.graded_mm2:.0f} mm² on, where the peak is {small_peak / 1e9:.2f} GB"
+            yield Row("– each further mm²", (seconds - tenth) / more_mm2, "ResNet-18", per_mm2, 2, remark)
 
 
 if __name__ == "__main__":
