@@ -43,7 +43,7 @@ assert not {{"numpy", "pandas", "numba", "pydantic"}} & set(sys.modules)
         ("evaluate gone.csv --out o", 1, "gone.csv"),
         ("evaluate cohort.csv --out o --recipe shearlet", 1, "shearlet-mkl"),
         ("evaluate cohort.csv --out cohort.csv --features x", 1, "cannot write"),
-        ("grade cohort.csv cohort.csv --out o", 1, "no gleason model"),
+        ("grade gone.gleason cohort.csv --out o", 1, "no model file"),
     ],
 )
 def test_exit_status_and_message(capsys, line, status, message):

@@ -179,7 +179,8 @@ def grade(
     table = loaded.grade(*inputs, out=out, roi=roi, series=series, prevalence=prevalence, **shared)
     say(running, *answer_lines(table), *(f"- {caution}" for caution in loaded.cautions(table)))
     if any(table.get("label", ())) and (metrics := out / "metrics.json").exists():
-        say(running, json.loads(metrics.read_text(encoding="utf-8"))["verdict"])
+        figures = json.loads(metrics.read_text(encoding="utf-8"))
+        say(running, *[figures["verdict"]] * (figures["roc_area"]["value"] is not None))  # one class says nothing
     return finish(running, table, f"Report: {out / 'report.html'}", ok="graded")
 
 

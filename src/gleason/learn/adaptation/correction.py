@@ -64,7 +64,7 @@ class Correction(Stored, tag="correction"):
         found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-7, "maxiter": 200}).x
         weights = found[:size].reshape(-1, len(tied)) @ tied
         return cls(
-            standardise, np.vstack([whitened(weights[:-1].T).T * scale, weights[-1] * offset]), ~tied.any(axis=0)
+            standardise, np.vstack([whitened(weights[:-1].T).T * scale, weights[-1] * offset]), tied.sum(axis=0) == 0
         )
 
     def __call__(self, values: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
