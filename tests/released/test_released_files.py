@@ -58,3 +58,18 @@ def test_no_default_that_format_1_left_unsaid_has_changed(modality):
         return {key: kept(found[key], value) for key, value in stated.items()} if isinstance(stated, dict) else found
 
     assert kept(recipe, expected) == expected
+
+
+@pytest.mark.slow
+def test_every_stored_learner_adapts_to_a_shifted_assay_and_is_stored_again(tmp_path):
+    folder, random = FOLDERS[0], np.random.default_rng(0)
+    clinical = pd.concat([pd.read_csv(folder / "clinical.csv")] * 2, ignore_index=True)
+    shifted = clinical.assign(patient=clinical.index, psa=clinical["psa"] + 12 + random.normal(0, 0.3, 48).round(2))
+    for name in pd.read_csv(folder / "answers.csv").query("tables == 'clinical.csv'")["model"].unique():
+        model = gleason.load(folder / f"{name}.gleason")
+        model.adapt(shifted[:24], out=tmp_path / f"{name}.gleason", **QUICK)
+        before, after = (
+            each.grade(shifted[24:], **QUICK) for each in (model, gleason.load(tmp_path / f"{name}.gleason"))
+        )
+        right = [(each["predicted"] == each["label"]).mean() for each in (before, after)]
+        assert right[1] > right[0] + 0.1, (name, right)

@@ -9,7 +9,7 @@ from gleason.cohort.patients import resampling_units
 from gleason.core.grades import SUSPICIOUS, grade_group, in_order
 from gleason.core.scoring import ScoringRules
 from gleason.features.table import FeatureTable
-from gleason.learn.adaptation.adapter import Outcome
+from gleason.learn.adaptation.adapter import Outcome, only_familiar
 from gleason.model.adaptation import Instances, adapt_grader, instances_for
 from gleason.model.card_facts import Adaptation, sensitivities
 from gleason.model.grader import Grader
@@ -21,7 +21,7 @@ UNCHANGED = {
     "Give about ten cases of each of two classes or more, from several patients.",
     Outcome.CONTRADICTED: "The model is unchanged: these labels run against its ranking of the cases. Check whether "
     "two were swapped. If they are right, the model does not suit these cases: use `gleason train`.",
-    Outcome.NO_BETTER: "The model is unchanged, since adapting made it worse on held-out cases.",
+    Outcome.NO_BETTER: "The model's grades are unchanged, since adapting made them worse on held-out cases.",
 }
 NOT_HELD_OUT = (
     "No patient could be held out, so nothing was measured and any change was kept small. "
@@ -50,7 +50,8 @@ def adapted_and_judged(grader: Grader, cases: FeatureTable, seed: int) -> tuple[
     if instances.evidence.patients_can_be_held_out:
         found = _held_out(grader, table, instances, seed, record.changed)
         if _is_worse(found):
-            adapted, outcome = grader, Outcome.NO_BETTER
+            adapted = replace(grader, classifier=only_familiar(grader.classifier, adapted.classifier))
+            outcome, found = Outcome.NO_BETTER, found.assign(after=found["before"])
         label, patient = found["label"].to_numpy(str), found["patient"].to_numpy()
         shares = {when: sensitivities(label, found[when].to_numpy(bool), patient) for when in ("before", "after")}
         record = record.model_copy(update=shares | {"changed": outcome is Outcome.CHANGED})

@@ -35,7 +35,7 @@ class ModelCard:
         text = f"The recipe {recipes}, trained on {_counted(training['cases'], training.get('patients'))}"
         text += f" at {plural(training['sites'], 'site')}" if training.get("sites") else ""
         for each in self._grader.card.adaptations:
-            text += f"; then {'adapted with' if each.changed else 'left as it was by'} "
+            text += f"; then {'adapted with' if each.changed else 'not changed by'} "
             text += _counted(each.cases, each.patients)
         return f"{text}."
 

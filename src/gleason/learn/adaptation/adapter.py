@@ -103,6 +103,22 @@ def adapt_classifier(
     return Adapted(adapted, Outcome.CHANGED, adapted.shrinkage(after, unfamiliarity) if adapted.shrinkage else after)
 
 
+def only_familiar(
+    before: Classifier | FusedClassifier, after: Classifier | FusedClassifier
+) -> Classifier | FusedClassifier:
+    """The classifier as it was `before` adapting, but for the laboratories that it came to know."""
+
+    def knowing(old: Classifier, new: Classifier) -> Classifier:
+        return replace(old, laboratories=new.laboratories)
+
+    if isinstance(before, Classifier) and isinstance(after, Classifier):
+        return knowing(before, after)
+    assert isinstance(before, FusedClassifier) and isinstance(after, FusedClassifier)
+    pairs = zip(before.sources.items(), after.sources.values(), strict=True)
+    sources = {name: replace(old, classifier=knowing(old.classifier, new.classifier)) for (name, old), new in pairs}
+    return replace(before, sources=sources)
+
+
 def _mixed(fits: list[Correction], mixture: np.ndarray) -> Correction:
     return replace(fits[0], coefficients=np.tensordot(mixture, [fit.coefficients for fit in fits], 1))
 
