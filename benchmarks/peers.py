@@ -26,7 +26,21 @@ RECIPES = {
     ),
     "resnet": ("3.11", [["onnx", "onnxruntime"]]),
     "neuroharmonize": ("3.11", [["neuroHarmonize==2.5.2"]]),
-    "encoder": ("3.11", [["torch==2.13.0", "transformers", "pytest", "hypothesis", "-e", str(ROOT)]]),
+    "encoder": (
+        "3.11",
+        [
+            [
+                "torch==2.14.1",
+                "torchvision==0.29.1",
+                "torchmil",
+                "psutil",
+                "pytest",
+                "hypothesis",
+                "-e",
+                f"{ROOT}[encoder]",
+            ]
+        ],
+    ),
 }
 
 

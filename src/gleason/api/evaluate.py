@@ -53,6 +53,7 @@ def evaluate(
     own_groups: CustomGroups | None = None,
     estimator: Any = None,
     remark: str = "",
+    device: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     cache: str | Path | bool = True,
@@ -97,6 +98,8 @@ def evaluate(
         {name: function} of (rgb, mpp), or for MRI of SimpleITK's (image, mask), that returns {feature: number}.
     remark : str
         Heads the report.
+    device : str, optional
+        Where an encoder runs: "cpu", "cuda", "cuda:1" or "mps". By default a GPU, if there is one.
     jobs, scheduler, cache, quiet
         Processes (by default one a core); a Dask address; the feature cache's folder, or False; no progress bars.
 
@@ -119,7 +122,7 @@ def evaluate(
         outputs = Outputs.folder(out, EVALUATION_FILES, [*cohort, *test, *recipe, params])
         outputs.expect(["comparison.csv"] if len(cohort) > 1 or len(recipe) > 1 else [])
     rules = ScoringRules.parse({"specimen": specimen, "guideline": guideline}, "evaluate")
-    options = RunOptions(jobs, scheduler, cache, quiet)
+    options = RunOptions(jobs, scheduler, cache, quiet, device)
     asked: dict[str, Any] = {
         "recipe": recipe, "params": params, "features": features, "task": task, "classes": classes, "split": split,
         "label": label, "patient_pattern": patient_pattern, "mask": mask, "mpp": mpp, "sensitivity": sensitivity,

@@ -32,6 +32,7 @@ def extract(
     mpp: float | None = None,
     treat_as: TreatAs = None,
     own_groups: CustomGroups | None = None,
+    device: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     cache: str | Path | bool = True,
@@ -59,6 +60,8 @@ def extract(
         What every H&E image is. Otherwise a slide is whatever covers over 16 tiles.
     own_groups : dict, optional
         {name: function} of (rgb, mpp), or for MRI of SimpleITK's (image, mask), that returns {feature: number}.
+    device : str, optional
+        Where an encoder runs: "cpu", "cuda", "cuda:1" or "mps". By default a GPU, if there is one.
     jobs, scheduler, cache, quiet
         Processes (by default one a core); a Dask address; the feature cache's folder, or False; no progress bars.
 
@@ -75,7 +78,7 @@ def extract(
         if Path(out).suffix.lower() not in (".csv", ".txt"):
             raise InputError(f"cannot write {out}: the table is CSV, so give it a name that ends in .csv.")
         outputs = Outputs.files(out, sidecar_path(Path(out)).name, inputs=[cohort, recipe, params])
-    extractor = Extractor(RunOptions(jobs, scheduler, cache, quiet), own_groups, treat_as)
+    extractor = Extractor(RunOptions(jobs, scheduler, cache, quiet, device), own_groups, treat_as)
     given = load_cohort(
         cohort_or_images(cohort, mask), label=label, mask=mask, mpp=mpp, patient_pattern=patient_pattern
     )

@@ -132,6 +132,7 @@ class Model:
         treat_as: TreatAs = None,
         specimen: Specimen = "biopsy",
         guideline: Guideline = "isup",
+        device: str | None = None,
         jobs: int | None = None,
         scheduler: str | None = None,
         cache: str | Path | bool = True,
@@ -159,6 +160,8 @@ class Model:
             What every H&E image is. Otherwise a slide is whatever covers over 16 tiles.
         specimen, guideline
             The rules that score a slide: "biopsy" or "prostatectomy"; "isup" or "gups".
+        device : str, optional
+            Where an encoder runs: "cpu", "cuda", "cuda:1" or "mps". By default a GPU, if there is one.
         jobs, scheduler, cache, quiet
             Processes (all cores by default); a Dask address; the feature cache's folder, or False; no progress bars.
 
@@ -175,7 +178,10 @@ class Model:
         rules = ScoringRules.parse({"specimen": specimen, "guideline": guideline}, "grade")
         if out is not None:
             outputs = Outputs.folder(out, [REPORT, PREDICTIONS], given)
-        grader, extractor = self.grader, Extractor(RunOptions(jobs, scheduler, cache, quiet), self.own_groups, treat_as)
+        grader, extractor = (
+            self.grader,
+            Extractor(RunOptions(jobs, scheduler, cache, quiet, device), self.own_groups, treat_as),
+        )
         require_share("prevalence", prevalence)
         grader = replace(grader, prevalence=prevalence)
         chosen = {"roi": roi, "series": series}

@@ -51,6 +51,7 @@ def train(
     treat_as: TreatAs = None,
     own_groups: CustomGroups | None = None,
     estimator: Any = None,
+    device: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     cache: str | Path | bool = True,
@@ -89,6 +90,8 @@ def train(
         What every H&E image is. Otherwise a slide is whatever covers over 16 tiles.
     own_groups : dict, optional
         {name: function} of (rgb, mpp), or for MRI of SimpleITK's (image, mask), that returns {feature: number}.
+    device : str, optional
+        Where an encoder runs: "cpu", "cuda", "cuda:1" or "mps". By default a GPU, if there is one.
     jobs, scheduler, cache, quiet
         Processes (by default one a core); a Dask address; the feature cache's folder, or False; no progress bars.
 
@@ -108,7 +111,7 @@ def train(
     if out is not None:
         Outputs.files(out, inputs=[*cohort, *recipe, params])  # stops now if `save` would
     study = Study(
-        extractor=Extractor(RunOptions(jobs, scheduler, cache, quiet), own_groups, treat_as),
+        extractor=Extractor(RunOptions(jobs, scheduler, cache, quiet, device), own_groups, treat_as),
         recipe=recipe, params=params, features=features, task=task, classes=classes, split=split, label=label,
         patient_pattern=patient_pattern, mask=mask, mpp=mpp, estimator=estimator, sensitivity=sensitivity,
     )  # fmt: skip

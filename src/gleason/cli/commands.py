@@ -7,10 +7,11 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 import gleason
-from gleason.cli.options import Columns, Images, Learning, Running, Scoring, arguments
+from gleason.cli.options import Columns, Images, Learning, Measuring, Running, Scoring, arguments
 from gleason.cli.summaries import finish, say
 
 IMAGES, COLUMNS, LEARNING, RUNNING = Images(), Columns(), Learning(), Running()
+MEASURING = Measuring()
 SCORING = Scoring()
 
 Params = Annotated[Path | None, Parameter(help="A PyRadiomics parameter file, for MRI.")]
@@ -63,7 +64,7 @@ def extract(
     params: Params = None,
     columns: Columns = COLUMNS,
     images: Images = IMAGES,
-    running: Running = RUNNING,
+    running: Measuring = MEASURING,
 ) -> int:
     """Compute features: a row per case, with the cohort's columns, `status` and `message`.
 
@@ -89,7 +90,7 @@ def evaluate(
     columns: Columns = COLUMNS,
     images: Images = IMAGES,
     scoring: Scoring = SCORING,
-    running: Running = RUNNING,
+    running: Measuring = MEASURING,
 ) -> int:
     """Measure how well a recipe grades patients that it has not seen; or, as MODEL --test COHORT, a saved model.
 
@@ -123,7 +124,7 @@ def train(
     learning: Learning = LEARNING,
     columns: Columns = COLUMNS,
     images: Images = IMAGES,
-    running: Running = RUNNING,
+    running: Measuring = MEASURING,
 ) -> int:
     """Train a calibrated grader on a whole cohort.
 
@@ -151,7 +152,7 @@ def grade(
     prevalence: float | None = None,
     images: Images = IMAGES,
     scoring: Scoring = SCORING,
-    running: Running = RUNNING,
+    running: Measuring = MEASURING,
 ) -> int:
     """Grade tiles, slides or MRI lesions.
 

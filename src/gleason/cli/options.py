@@ -74,6 +74,13 @@ class Running:
     "Print errors only."
 
 
+@Parameter(name="*", group="Running")
+@dataclass(frozen=True, kw_only=True)
+class Measuring(Running):
+    device: str | None = None
+    "Where an encoder runs: cpu, cuda, cuda:1 or mps. Otherwise a GPU, if there is one."
+
+
 def arguments(*groups: Images | Scoring | Columns | Learning | Running) -> dict[str, Any]:
     merged = {name: value for group in groups for name, value in vars(group).items()}
     if "cache" in merged:

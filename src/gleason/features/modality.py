@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Literal
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -56,6 +57,10 @@ class Modality(ABC):
     def fingerprint(self, case: Case) -> str:
         """Equal for cases that show the same image, however it is stored; empty where that says nothing."""
         return ""
+
+    def running(self, options: RunOptions) -> AbstractContextManager[Self]:
+        """The modality to send to workers, for as long as they extract."""
+        return nullcontext(self)
 
     def is_slide(self, case: Case) -> bool:
         """Whether the case is a bag of many instances, which `scan` takes in place of `extract`."""

@@ -1,7 +1,8 @@
 """H&E images as a modality: a case is read, brought to the recipe's scale, screened, and measured."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from math import sqrt
@@ -83,6 +84,8 @@ class HistologyModality(Modality):
         pinned = {name: self.recipe.features[name] | group.pinned() for name, group in self.groups.items()}
         recipe = self.recipe.model_copy(update={"features": pinned})
         mpp, in_pixels = self.input.mpp, self.input.in_pixels
+        if not (mpp or in_pixels) and (own := next(filter(None, (g.own_scale() for g in self.groups.values())), None)):
+            return recipe.with_input(mpp=own["mpp"], tile_px=self.input.tile_px or own["tile_px"])
         if (mpp or in_pixels) and self.input.tile_px:
             return recipe
         headers = []
@@ -99,6 +102,13 @@ class HistologyModality(Modality):
         return recipe.with_input(
             tile_px=self.input.tile_px or _usual_tile_px([] if self.treat_as == "slide" else headers, mpp)
         )
+
+    @contextmanager
+    def running(self, options: RunOptions) -> Iterator[Self]:
+        with ExitStack() as stack:
+            running = copy(self)
+            running.groups = {name: stack.enter_context(group.running(options)) for name, group in self.groups.items()}
+            yield running
 
     def is_slide(self, case: Case) -> bool:
         from gleason.histology.scan.telling_apart import is_slide

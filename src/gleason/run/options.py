@@ -1,4 +1,4 @@
-"""How work is run. None of this changes a result."""
+"""How work is run. None of this changes a result, but for a GPU's rounding."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,3 +12,4 @@ class RunOptions:
     scheduler: str | None = None  # a Dask scheduler's address, in place of local workers
     cache: str | Path | bool = True  # a folder; True for the user's cache folder; False for none
     quiet: bool = False
+    device: str | None = None  # of an encoder; None: a GPU where there is one

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from pydantic import AfterValidator
@@ -12,6 +13,7 @@ from gleason.core.case import Picture
 from gleason.core.errors import suggest
 from gleason.core.settings import Measuring
 from gleason.histology.windows import Windows
+from gleason.run.options import RunOptions
 
 T = TypeVar("T")
 
@@ -61,6 +63,14 @@ class FeatureGroup(Measuring, ABC):
     def pinned(self) -> dict[str, Any]:
         """Settings that fix whatever the values depend on outside the recipe, such as a network's weights."""
         return {}
+
+    def own_scale(self) -> dict[str, Any]:
+        """The `mpp` and `tile_px` that it was made for, which serve where the recipe states no scale."""
+        return {}
+
+    def running(self, options: RunOptions) -> AbstractContextManager[Self]:
+        """The group to send to workers, for as long as they work."""
+        return nullcontext(self)
 
     def draw(self, tile: Tile) -> list[Picture]:
         """Pictures of what this group finds."""

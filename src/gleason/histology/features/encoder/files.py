@@ -1,5 +1,6 @@
 """Finding a vision model's files, in a folder or on the Hugging Face Hub, and telling one model from another."""
 
+import json
 import os
 import re
 from contextlib import suppress
@@ -12,15 +13,16 @@ from gleason.run.cache import cache_at
 from gleason.run.outputs import atomic
 
 SETTINGS_FILES = ("config.json", "preprocessor_config.json")
-# Nothing else is downloaded or read: no code, and no pickle.
+PICKLED = "pytorch_model.bin"  # all that some timm models have; PyTorch's `weights_only` reads it without running code
+# Nothing else is downloaded or read.
 PATTERNS = (*SETTINGS_FILES, "model*.safetensors", "model.safetensors.index.json")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
-def find_model(model: str, revision: str | None, digest: str | None) -> Path:
+def find_model(model: str, hub_name: str, revision: str | None, digest: str | None) -> Path:
     """The folder that holds the model. Given a `digest`, it must be that very model."""
     on_disk = [folder for folder in (Path(model).expanduser(), *_remembered(digest)) if folder.is_dir()]
-    for folder in on_disk or [_from_hub(model, revision)]:
+    for folder in on_disk or [_from_hub(hub_name, revision)]:
         if digest in (None, digest_of(folder)):
             if on_disk:
                 _remember(_complete(folder, model))
@@ -31,8 +33,16 @@ def find_model(model: str, revision: str | None, digest: str | None) -> Path:
     )
 
 
+def is_timm(folder: Path) -> bool:
+    try:
+        return "architecture" in json.loads((folder / "config.json").read_bytes())
+    except (OSError, ValueError, TypeError):
+        return False
+
+
 def digest_of(folder: Path) -> str:
-    files = tuple(sorted(file for pattern in PATTERNS for file in folder.glob(pattern)))
+    patterns = PATTERNS if any(folder.glob("model*.safetensors")) else (*PATTERNS, PICKLED)
+    files = tuple(sorted(file for pattern in patterns for file in folder.glob(pattern)))
     return _digest(files, str([last_change(file) for file in files]))
 
 
@@ -59,6 +69,7 @@ def _remembered(digest: str | None) -> list[Path]:
 
 def _from_hub(model: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import GatedRepoError
 
     if not _HUB_NAME.fullmatch(model):
         raise InputError(
@@ -69,23 +80,30 @@ def _from_hub(model: str, revision: str | None) -> Path:
     with suppress(OSError, InputError):
         return _complete(Path(fetch(local_files_only=True)), model)
     try:
-        return _complete(Path(fetch()), model)
+        if is_timm(folder := Path(fetch())) and not any(folder.glob("model*.safetensors")):
+            fetch(revision=folder.name, allow_patterns=[PICKLED])
+        return _complete(folder, model)
     except InputError:
         raise
+    except GatedRepoError as error:
+        raise InputError(f"the encoder '{model}' is gated. {_access(model)}") from error
     except Exception as error:  # the client passes on its HTTP library's errors
         raise InputError(
             f"the encoder '{model}' is no folder, and cannot be fetched from the Hugging Face Hub "
-            f"({type(error).__name__}). Check its name and the network; a gated model needs `hf auth login`."
+            f"({type(error).__name__}). Check its name and the network. If it is gated: {_access(model)}"
         ) from error
 
 
+def _access(model: str) -> str:
+    return f"Ask for access at https://huggingface.co/{model}, and once it is granted, run `hf auth login`."
+
+
 def _complete(folder: Path, model: str) -> Path:
-    if not any(folder.glob("model*.safetensors")):
+    if not any(folder.glob("model*.safetensors")) and not (is_timm(folder) and (folder / PICKLED).is_file()):
         raise InputError(
             f"the encoder '{model}' has no model.safetensors. Pickled weights (.bin, .pt) can run code, so they are "
             "not read: convert them with transformers' `save_pretrained`."
         )
-    for name in SETTINGS_FILES:
-        if not (folder / name).is_file():
-            raise InputError(f"the encoder '{model}' has no {name}. Give a vision model with its image processor.")
+    if not (folder / "config.json").is_file():
+        raise InputError(f"the encoder '{model}' has no config.json. Give the folder of a timm or transformers model.")
     return folder

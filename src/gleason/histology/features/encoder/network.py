@@ -1,58 +1,68 @@
-"""A Hugging Face vision model that turns square windows into vectors. Only this module imports PyTorch."""
+"""A vision model on its device, which turns square windows into vectors."""
 
-import json
-import re
+import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
-from transformers import AutoImageProcessor, AutoModel
-from transformers.utils import logging
 
-USUAL_WINDOW_PX = 224
+from gleason.core.errors import InputError
+from gleason.histology.features.encoder.backbones import USUAL_INPUT_PX, load_backbone, side_of
+from gleason.histology.features.encoder.known import Known
+from gleason.histology.phantoms import draw_tile
+
+MAX_HALF_ERROR = 0.01  # of an embedding, as a share of the distance between two unlike tiles'
 
 
 class Network:
-    def __init__(self, folder: Path) -> None:
-        logging.disable_progress_bar()
-        logging.set_verbosity_error()
-        _require_no_other_weights(folder)
-        safely = {"trust_remote_code": False, "local_files_only": True}
-        model, found = AutoModel.from_pretrained(folder, use_safetensors=True, output_loading_info=True, **safely)
-        # transformers fills in missing weights at random. A pooler is often missing, and is not used here.
-        if missing := sorted(key for key in found["missing_keys"] if "pooler" not in key):
-            raise ValueError(f"its file lacks {len(missing)} weights, such as {missing[0]}")
-        self.processor = AutoImageProcessor.from_pretrained(folder, **safely)
-        self.device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-        self.model = getattr(model, "vision_model", model).float().eval().to(self.device)
-        names = [name for name, _ in self.model.named_parameters()]
-        self.has_class_token = any(name.endswith(("cls_token", "class_embedding")) for name in names)
-        size = self.processor.to_dict().get("size") or {}
-        self.window_px: int = size.get("shortest_edge") or size.get("height") or USUAL_WINDOW_PX
-        blank = np.full((self.window_px, self.window_px, 3), 255, np.uint8)
+    def __init__(self, folder: Path, card: Known | None) -> None:
+        self.backbone = load_backbone(folder, card)
+        self.backbone.model.float().eval()
+        self.device, self.half, self._turn = torch.device("cpu"), False, threading.Lock()
+        processor, side = self.backbone.processor, self.backbone.input_px
+        self.processor_px = processor and (side_of(processor.to_dict().get("size")) or USUAL_INPUT_PX)
+        blank = np.full((side, side, 3), 255, np.uint8)
         self.widths = {part: values.shape[1] for part, values in self.embed([blank]).items()}
 
-    def embed(self, windows: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-        """Of the last layer: the `class` token, where there is one, and the `mean` of the others. A row a window."""
-        pixels = self.processor([Image.fromarray(window) for window in windows], return_tensors="pt")["pixel_values"]
-        with torch.inference_mode():
-            states = self.model(pixel_values=pixels.to(self.device)).last_hidden_state
-            if states.ndim == 4:  # a convolutional network's maps
-                parts = {"mean": states.mean(dim=(2, 3))}
-            elif self.has_class_token:
-                parts = {"class": states[:, 0], "mean": states[:, 1:].mean(dim=1)}
-            else:
-                parts = {"mean": states.mean(dim=1)}
-            return {part: values.cpu().numpy() for part, values in parts.items()}
+    def move_to(self, name: str | None) -> None:
+        """Without a name, to a GPU where there is one. A GPU works in half precision if that keeps the answers."""
+        best = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        try:
+            device = torch.zeros(1, device=name or best).device
+        except (RuntimeError, AssertionError, ImportError) as error:
+            cause = str(error).splitlines()[0][:120].rstrip(".")
+            raise InputError(f"--device {name} cannot be used: {cause}. Give cpu, cuda, cuda:1 or mps.") from None
+        if device != self.device:
+            self.backbone.model.to(device)
+            self.device = device
+            self.half = device.type != "cpu" and self.half_error() <= MAX_HALF_ERROR
 
+    def half_error(self) -> float:
+        """See `MAX_HALF_ERROR`. It is measured on phantoms, and is NaN where half precision overflows."""
+        pixels = self._whole([draw_tile(label, side_px=self.backbone.input_px) for label in ("benign", "G4")])
+        full, half = (np.hstack(list(self._forward(pixels, False, each).values())) for each in (False, True))
+        return float(np.linalg.norm(half - full, axis=1).max() / np.linalg.norm(full[0] - full[1]))
 
-def _require_no_other_weights(folder: Path) -> None:
-    """Even with `use_safetensors`, transformers opens whichever file the settings or the index of shards name."""
-    named = [json.loads((folder / "config.json").read_bytes()).get("transformers_weights", "model.safetensors")]
-    for index in folder.glob("model.safetensors.index.json"):
-        named += json.loads(index.read_bytes())["weight_map"].values()
-    for name in named:
-        if not re.fullmatch(r"model[\w.-]*\.safetensors(\.index\.json)?", name):
-            raise ValueError(f"it keeps weights in {name}, and only model*.safetensors is read")
+    def embed(self, windows: Sequence[np.ndarray], crop: bool = False) -> dict[str, np.ndarray]:
+        """See `Backbone.parts`; a row a window. With `crop`, the model's own processor prepares them."""
+        if crop:
+            images = [Image.fromarray(window) for window in windows]
+            pixels = self.backbone.processor(images, return_tensors="pt")["pixel_values"]
+        else:
+            pixels = self._whole(windows)
+        with nullcontext() if self.device.type == "cpu" else self._turn:  # a GPU has the memory for one batch
+            found = self._forward(pixels, crop, self.half)
+            overflowed = self.half and not all(np.isfinite(values).all() for values in found.values())
+            return self._forward(pixels, crop, False) if overflowed else found
+
+    def _whole(self, windows: Sequence[np.ndarray]) -> torch.Tensor:
+        mean, spread = (255 * torch.tensor(each, device=self.device) for each in self.backbone.normalisation)
+        return ((torch.from_numpy(np.stack(windows)).to(self.device) - mean) / spread).permute(0, 3, 1, 2)
+
+    def _forward(self, pixels: torch.Tensor, with_registers: bool, half: bool) -> dict[str, np.ndarray]:
+        with torch.inference_mode(), torch.autocast(self.device.type, torch.float16) if half else nullcontext():
+            parts = self.backbone.parts(pixels.to(self.device), with_registers)
+            return {part: values.float().cpu().numpy() for part, values in parts.items()}
