@@ -57,6 +57,7 @@ class Cohort:
             "mpp",
             self.given_label,
             "site",
+            "slide",
             *sequences.values(),
             *map(series_column, sequences),
         ]
@@ -70,8 +71,9 @@ class Cohort:
                 series={key: text for key, text in zip(sequences, cells[len(sequences) :], strict=True) if text},
                 label=label,
                 site=site,
+                slide=resolve(folder, slide) if slide else None,
             )
-            for name, mask, roi, mpp, label, site, *cells in self.cells(*names)
+            for name, mask, roi, mpp, label, site, slide, *cells in self.cells(*names)
         ]
 
     def masks(self) -> list[Path]:

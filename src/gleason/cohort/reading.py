@@ -20,6 +20,7 @@ from gleason.cohort.folders import (
 )
 from gleason.cohort.headers import ROLES, image_columns, is_known, squeezed
 from gleason.cohort.problems import Problem, stop_on_errors
+from gleason.cohort.sheets import add_images, embeddings_in, sheet_in
 from gleason.cohort.sidecar import with_sidecar
 from gleason.cohort.tables import Table, read_table, table_of_frame
 from gleason.core.errors import InputError
@@ -97,8 +98,8 @@ def _load(source: Source | Cohort, label: str | None) -> tuple[Table, Cohort]:
     if isinstance(source, pd.DataFrame | Cohort):
         origin = source if isinstance(source, Cohort) else Cohort.of_frame(source)
         return table_of_frame(origin.rows), origin
-    path = _as_path(source).absolute()
-    path = manifest_in(path) or path
+    given = _as_path(source).absolute()
+    path = manifest_in(given) or sheet_in(given) or given
     if os.path.isdir(path):  # noqa: PTH112
         texts = columns_of_classes(path)
         return Table(texts, rows=[0] * len(texts["image"])), Cohort(pd.DataFrame(), path.resolve().name, path)
@@ -107,6 +108,8 @@ def _load(source: Source | Cohort, label: str | None) -> tuple[Table, Cohort]:
     if not is_manifest(path):
         raise InputError(f"{path.name} is no cohort. Give a .csv, .tsv, .txt or .xlsx, or a folder of class folders.")
     table = read_table(path, lambda header: is_known(header) or squeezed(header) == squeezed(label or "label"))
+    if path != given:
+        add_images(table, path)
     origin = Cohort(pd.DataFrame(), path.name, path.parent, table.encoding)
     if table.feature_names:
         images = table.texts.get(next(iter(image_columns(table.texts).values()), ""), [])
@@ -177,7 +180,7 @@ def is_exam(path: Path) -> bool:
 def cohort_or_images(source: Source, mask: str | Path | None) -> Source | Cohort:
     """For a command that can do without labels. Subfolders of images are still classes, so a misnamed one is named."""
     path = None if isinstance(source, pd.DataFrame) else _as_path(source)
-    if path and path.is_dir() and not holds_dicom(path) and not loose_images(path):
+    if path and path.is_dir() and (sheet_in(path) or not (holds_dicom(path) or loose_images(path))):
         return source
     return _as_source(source, mask)
 
@@ -193,6 +196,8 @@ def _as_source(source: Source, mask: str | Path | None, exams: bool = False) -> 
         if manifest_in(path) or is_class_folder(path):
             return path
         found = [pair for pair in find_images(path) if not (mask and pair[0].resolve() == Path(mask).resolve())]
+        if all(kind_of(image) is not Kind.SLIDE for image, _ in found):  # Trident's thumbnails are no cases
+            found = [(file, None) for file in embeddings_in(path)] or found
         if not found:
             raise InputError(f"{source} holds no images.")
         if exams and mask:

@@ -24,6 +24,7 @@ class Case:
     series: Mapping[str, str] = field(default_factory=dict)  # by sequence: which volume of a DICOM folder
     label: str = ""  # these two say what the regions of a slide's annotations mean
     site: str = ""
+    slide: Path | None = None  # the pixels, where `image` holds embeddings
 
     @property
     def image(self) -> Path:

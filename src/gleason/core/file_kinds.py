@@ -15,6 +15,7 @@ class Kind(Enum):
     PICTURE = auto()
     SLIDE = auto()  # in a scanner's own format
     DICOM_SLIDE = auto()  # one file, or a folder
+    EMBEDDINGS = auto()  # of a slide's tiles
     VOLUME = auto()
     DICOM = auto()  # one file
     FOLDER = auto()
@@ -38,10 +39,11 @@ SUFFIXES = {
                    ".heic", ".heif", ".avif", ".jxl", ".jxr", ".psd"),  # this line's are failed by name too
     Kind.SLIDE: (".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".czi", ".qptiff", ".btf",
                  *UNREAD_SLIDES),
+    Kind.EMBEDDINGS: (".h5", ".hdf5"),
     Kind.VOLUME: (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd", ".hdr", ".hdr.gz", ".img", ".img.gz"),
     Kind.DICOM: (".dcm", ".ima", ".dicom"),
 }  # fmt: skip
-IMAGE_KINDS = (Kind.PICTURE, Kind.SLIDE, Kind.VOLUME)  # of which each file is one image
+IMAGE_KINDS = (Kind.PICTURE, Kind.SLIDE, Kind.EMBEDDINGS, Kind.VOLUME)  # of which each file is one image
 ZARR_FILES = (".zgroup", ".zarray", "zarr.json")
 FILES_SAMPLED = 16  # of a folder
 

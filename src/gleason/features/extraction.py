@@ -43,6 +43,11 @@ def extract_in_parts(
     cohort: Cohort, modality: Modality, options: RunOptions, to_show: bool = False
 ) -> Iterator[FeatureTable]:
     """A table of all bags of one, then one of each slide, so that a caller need hold only one slide's tiles."""
+    with modality.running(options) as running:
+        yield from _parts(cohort, running, options, to_show)
+
+
+def _parts(cohort: Cohort, modality: Modality, options: RunOptions, to_show: bool) -> Iterator[FeatureTable]:
     cases = cohort.cases()
     if not options.quiet:
         _tell_of_missing_files(cohort, cases)
@@ -55,8 +60,7 @@ def extract_in_parts(
     for at, case, found in zip(np.flatnonzero(is_slide), slides, modality.scan(slides, options, to_show), strict=True):
         row, bag = found, None
         if isinstance(found, Bag):
-            means = np.ma.masked_invalid(found.values).mean(axis=0, dtype=float).filled(np.nan)
-            row, bag = FeatureRow(found.names, means, message=found.remark), found
+            row, bag = FeatureRow(found.names, found.mean(), message=found.remark), found
         assert isinstance(row, FeatureRow)
         yield _table(cohort.with_rows(cohort.rows.iloc[[at]]), [case], [[row]], {case.id: bag})
 

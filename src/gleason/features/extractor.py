@@ -17,6 +17,7 @@ from gleason.features.named_columns import absent_columns, match_columns, survey
 from gleason.features.recipe import Recipe
 from gleason.features.source import Source
 from gleason.features.table import PLACE, FeatureTable, as_bags, joined
+from gleason.features.tile_table import slides_of_tiles
 from gleason.learn.selection.stability import PERTURBATION
 from gleason.run.options import RunOptions
 
@@ -44,9 +45,12 @@ class Extractor:
             return FeatureTable.of(cohort).is_slide
         return np.array(list(map(self.modality(resolved).is_slide, cohort.cases())), bool)
 
-    def as_cases(self, cohort: Cohort) -> Cohort:
-        """A table that lists the tiles of slides has their slides for its cases."""
-        return cohort if self.treat_as == "tile" else as_bags(cohort)
+    def as_cases(self, cohort: Cohort, recipe: Recipe | None = None) -> Cohort:
+        """A table that lists the tiles of slides has their slides for its cases. `recipe` is a trained model's."""
+        if self.treat_as == "tile":
+            return cohort
+        cohort = as_bags(cohort)
+        return slides_of_tiles(cohort) if recipe is None or recipe.modality == "embeddings" else cohort
 
     def extract(self, cohort: Cohort, resolved: Recipe, to_show: bool = False) -> Iterator[FeatureTable]:
         """The cohort's rows with their features, from the images, in parts."""

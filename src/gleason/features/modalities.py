@@ -8,17 +8,19 @@ from typing import Any
 from gleason.cohort.cohort import Cohort
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns, group_of
-from gleason.core.file_kinds import Kind, kind_of
+from gleason.core.file_kinds import Kind, kind_by_name, kind_of
 from gleason.core.settings import spelt_out
 from gleason.core.yaml_files import read_yaml
 from gleason.features.modality import CustomGroups, Modality, TreatAs
 from gleason.features.recipe import Recipe, built_in_recipes, read_recipe, with_editions
+from gleason.features.table import FeatureTable
 
 MODALITIES = {
     "histology": "gleason.histology.modality:HistologyModality",
+    "embeddings": "gleason.histology.embeddings.modality:EmbeddingsModality",
     "mri": "gleason.mri.modality:MriModality",
 }
-WORDS = {"histology": "H&E images", "mri": "MRI", "table": "a table"}
+WORDS = {"histology": "H&E images", "embeddings": "embeddings in .h5 files", "mri": "MRI", "table": "a table"}
 
 RecipeSource = str | Path | Recipe
 ParamsSource = str | Path | Mapping[str, Any]
@@ -43,7 +45,7 @@ def in_full(recipe: Recipe) -> Recipe:
 
 
 def kind_of_input(cohort: Cohort) -> str:
-    """`histology`, `mri` or `table`: what most of the cohort's images are."""
+    """`histology`, `embeddings`, `mri` or `table`: what most of the cohort's images are."""
     sequences = cohort.image_columns
     if not sequences:
         return "table"
@@ -52,6 +54,8 @@ def kind_of_input(cohort: Cohort) -> str:
     images = [
         case.image for case in cohort.with_rows(cohort.rows[:: len(cohort.rows) // 20 + 1]).cases() if case.images
     ]
+    if 2 * sum(kind_by_name(path) is Kind.EMBEDDINGS for path in images) > len(images):
+        return "embeddings"
     return "mri" if 2 * sum(map(_is_volume, images)) > len(images) else "histology"
 
 
@@ -80,6 +84,8 @@ def recipe_for(cohort: Cohort, recipe: RecipeSource | None = None, params: Param
 def _default_recipe(cohort: Cohort) -> str:
     """A table of H&E features that has lost its JSON file still shows, by its groups, which recipe made it."""
     kind = kind_of_input(cohort)
+    if kind == "table" and FeatureTable.of(cohort).slides:
+        return "embeddings"
     groups = set(map(group_of, feature_columns(cohort.rows.columns))) if "status" in cohort.rows else set()
     if kind != "histology" or not groups:
         return kind

@@ -37,7 +37,7 @@ class CombatStep(Settings):
 class Recipe(Settings):
     name: str
     description: str = ""
-    modality: Literal["histology", "mri", "table"]
+    modality: Literal["histology", "embeddings", "mri", "table"]
     input: Section = Field(default_factory=dict)  # checked by the modality, as are the feature groups
     features: Annotated[dict[GroupName, Section], BeforeValidator(_names_as_groups)] = Field(default_factory=dict)
     zone: bool = False  # whether a cohort's `zone` column is a feature, unasked
@@ -59,7 +59,7 @@ class Recipe(Settings):
     @property
     def of_tiles(self) -> bool:
         """Whether its instances are tiles, so that a model of it can score slides."""
-        return self.modality == "histology"
+        return self.modality in ("histology", "embeddings")
 
     def build_selectors(self) -> list[Selector]:
         return [build(SELECTORS, step, f"recipe {self.name}, selection") for step in self.selection]

@@ -27,7 +27,7 @@ def grade_in_parts(
     grader: Grader, cohorts: Sequence[Cohort], extractor: Extractor, rules: ScoringRules
 ) -> Iterator[Predictions]:
     """The answers for one cohort, or for one of each fused source. Only one slide is in memory at a time."""
-    cohort, *_ = cohorts = list(map(extractor.as_cases, cohorts))
+    cohort, *_ = cohorts = [extractor.as_cases(each, grader.recipe) for each in cohorts]
     for each in cohorts:
         require_sound(each)
     if len(grader.sources) > 1:

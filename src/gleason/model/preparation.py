@@ -239,6 +239,8 @@ class Study:
 
     def _features(self, cohort: Cohort, fused: bool = False) -> list[str]:
         patterns = [each for each in comma_separated(self.features) if not fused or has_column(cohort, each)]
+        if FeatureTable.of(cohort).slides:  # numbered columns of tiles are features already, under other names
+            patterns = [each for each in patterns if not has_column(cohort, f"embedding__{each}")]
         if self.label and self._has_label(cohort) and squeezed(self.label) != "label":
             giveaway = find_column(self.label, list(cohort.rows), "")
             if giveaway in match_columns(cohort, [each for each in patterns if "*" not in each]):

@@ -54,7 +54,7 @@ def write_grades(
     answers, features = [], pd.DataFrame()
     with outputs as folder:
         files = SlideFiles(outputs, folder, cohort, rules, slide_provenance, recipes, ModelCard(grader))
-        files.require_room(lambda: extractor.slides_among(extractor.as_cases(cohort), grader.recipe))
+        files.require_room(lambda: extractor.slides_among(extractor.as_cases(cohort, grader.recipe), grader.recipe))
         for part in parts:
             answers.append(part.as_cohort().with_rows(files.add(part)))
             features = features if part.table.is_slide.all() else part.table.rows.set_index("case")

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Self
 
 import numpy as np
 
+from gleason.core.errors import InputError
 from gleason.slides.grid import TileGrid
 from gleason.slides.scene import Scene
 
@@ -32,9 +34,27 @@ class Scan:
 
 
 @dataclass(frozen=True)
+class Unread:
+    """A slide's values where they lie on disk. NumPy reads them each time that it needs them."""
+
+    read: Callable[[], np.ndarray]
+    shape: tuple[int, ...]
+    mean: np.ndarray
+
+    def __array__(self, dtype: None = None, copy: None = None) -> np.ndarray:
+        if (values := self.read()).shape != self.shape:
+            raise InputError("a file of embeddings changed during the run. Start again once all are written.")
+        return values
+
+    @property
+    def nbytes(self) -> int:
+        return 4 * prod(self.shape)
+
+
+@dataclass(frozen=True)
 class Bag:
     names: tuple[str, ...]
-    values: np.ndarray  # (tiles, features)
+    values: np.ndarray | Unread  # (tiles, features)
     grid: TileGrid
     remark: str = ""
     ungraded_share: float = 0.0  # of the slide's tissue: inked, blurred, unreadable or too scant
@@ -44,15 +64,21 @@ class Bag:
 
     def instances(self, names: Sequence[str], of_case: np.ndarray) -> np.ndarray:
         """(tiles, names). A feature that tiles lack, such as the patient's age, has its value in `of_case`."""
+        tiles = np.asarray(self.values)
         if tuple(names) == self.names:
-            return self.values
-        values, own = np.tile(of_case, (len(self.values), 1)), dict(zip(self.names, self.values.T, strict=True))
+            return tiles
+        values, own = np.tile(of_case, (len(tiles), 1)), dict(zip(self.names, tiles.T, strict=True))
         for column, name in enumerate(names):
             values[:, column] = own.get(name, of_case[column])
         return values
+
+    def mean(self) -> np.ndarray:
+        if isinstance(self.values, Unread):
+            return self.values.mean
+        return np.ma.masked_invalid(self.values).mean(axis=0, dtype=float).filled(np.nan)
 
     def annotated_part(self) -> Self:
         assert self.annotated is not None
         kept = self.annotated != ""
         grid = TileGrid.of_tiles(self.grid.cell_um, *(each[kept] for each in self.grid.by_tile()))
-        return replace(self, values=self.values[kept], grid=grid, annotated=self.annotated[kept])
+        return replace(self, values=np.asarray(self.values)[kept], grid=grid, annotated=self.annotated[kept])

@@ -75,6 +75,9 @@ class Detector(Stored, tag="detector"):
         shares = 0 <= self.cleared_below <= 1 and 0 <= self.counted_above <= 1 and len(self.benign) == 2
         require(shares and len(self.log_odds) == 3, "the thresholds for slides are inconsistent")
 
+    def evidence(self, cancer: np.ndarray, tissue: np.ndarray, tile_cells: int, slide_tiles: float) -> Evidence:
+        return evidence_of(cancer, tissue, tile_cells, slide_tiles, self.benign)
+
     def probability(self, local: float, firm: float) -> float:
         return float(expit(np.dot(self.log_odds, [1, local, firm])))
 

@@ -18,7 +18,10 @@ from gleason.learn.stored import Stored
 from gleason.slides.bag import Bag
 from gleason.slides.scores import ScoredSlide
 
-SLIDE_LEARNERS = {"pattern-map": "gleason.slides.map_learner:PatternMapLearner"}
+SLIDE_LEARNERS = {
+    "pattern-map": "gleason.slides.map_learner:PatternMapLearner",
+    "pooled": "gleason.slides.pooled_learner:PooledLearner",
+}
 
 FitInstances = Callable[[Sample, Supervision | None], tuple[Classifier, OutOfFold]]  # as the recipe says
 

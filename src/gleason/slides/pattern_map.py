@@ -8,7 +8,7 @@ import numpy as np
 
 from gleason.core.grades import SUSPICIOUS
 from gleason.core.scoring import ScoringRules
-from gleason.slides.detection import LEAST_TILES, WINDOW_SIGMAS, Detector, evidence_of, window_means
+from gleason.slides.detection import LEAST_TILES, WINDOW_SIGMAS, Detector, window_means
 from gleason.slides.grid import TileGrid
 from gleason.slides.lengths import lengths_in_cells
 from gleason.slides.mixture import Confusion, Posterior, tumour_weights
@@ -95,7 +95,7 @@ def map_patterns(
     for number, box in enumerate(ndimage.find_objects(grid.cores), start=1):
         inside, chances = grid.cores[box] == number, probabilities[box][..., 1:]
         tissue, cancer = (grid.tissue[box] * inside).astype(np.float32), chances.sum(axis=2)
-        local, firm = evidence_of(cancer, tissue, grid.tile_cells, slide_tiles, detector.benign)
+        local, firm = detector.evidence(cancer, tissue, grid.tile_cells, slide_tiles)
         likely = inside & (cancer >= 0.5)
         counted = ndimage.binary_propagation(likely & (firm >= detector.counted_above), _TOUCHING, likely)
         # The rim of a counted region is no finding of its own.
@@ -144,6 +144,20 @@ def map_patterns(
                 )
         cores.append(tally)
     return PatternMap(classes, probabilities, labels, suspicious, possible, tuple(cores))
+
+
+def highest_evidence(grid: TileGrid, of_tiles: np.ndarray, detector: Detector) -> np.ndarray:
+    """The `local` and `firm` of the slide's tally, without the work of a map."""
+    from scipy import ndimage
+
+    cancer, tiles = _of_cells(grid, of_tiles)[..., 1:].sum(axis=2), float(grid.tissue.sum()) / grid.tile_cells**2
+    found = [
+        detector.evidence(
+            cancer[box], np.float32(1) * grid.tissue[box] * (grid.cores[box] == at), grid.tile_cells, tiles
+        )
+        for at, box in enumerate(ndimage.find_objects(grid.cores), start=1)
+    ]
+    return np.max([[each.max() for each in evidence] for evidence in found], axis=0)
 
 
 def _of_cells(grid: TileGrid, of_tiles: np.ndarray) -> np.ndarray:

@@ -16,11 +16,11 @@ from gleason.histology.scan.layout import Block, Layout
 from gleason.histology.scan.spool import Spool
 from gleason.slides.detection import LEAST_TILES
 from gleason.slides.grid import TileGrid
+from gleason.slides.placing import find_cores
 
 MAX_LOST_SHARE = 0.25  # of all that is not background: with more unreadable, the slide fails
 MAX_REFUSED_SHARE = 0.75  # of the tiles of tissue: with more blurred or not H&E, the slide is not gradable
 MIN_CELL_TISSUE = 0.05
-MIN_CORE_MM2 = 0.2
 NOTED_SHARE = 0.2
 
 LEFT_OUT = {"ink": "under ink or pen", "blur": "blurred", "unreadable": "unreadable", "other": "too scant or not H&E"}
@@ -80,7 +80,7 @@ def assemble(name: str, layout: Layout, scans: Sequence[BlockScan]) -> SlideScan
         graded, left_out = _account(cover, outcomes, layout.tile_cells)
     present = cover[..., TISSUE] + cover[..., UNREADABLE] >= MIN_CELL_TISSUE
     present = ndimage.maximum_filter(present, layout.tile_cells // 2)  # a gap under half a tile does not part a core
-    cores = _find_cores(present, graded * layout.cell_mm2)
+    cores = find_cores(present, graded * layout.cell_mm2)
     grid = TileGrid(layout.cell_um, layout.tile_cells, graded, cores, np.concatenate(positions))
     filled = [scan for scan in scans if scan.names]
     if not graded.any():
@@ -130,17 +130,6 @@ def _account(cover: np.ndarray, outcomes: np.ndarray, tile_cells: int) -> tuple[
 def _tiles_over_cells(starts: np.ndarray, tile_cells: int) -> np.ndarray:
     size, last = (tile_cells, tile_cells), (tile_cells - 1, tile_cells - 1)
     return cv2.boxFilter(starts.view(np.uint8), -1, size, anchor=last, normalize=False, borderType=cv2.BORDER_CONSTANT)
-
-
-def _find_cores(present: np.ndarray, graded_mm2: np.ndarray) -> np.ndarray:
-    """Separate pieces of tissue, numbered from the top. A crumb belongs to the nearest larger piece."""
-    pieces, count = ndimage.label(present, np.ones((3, 3)))
-    areas = np.bincount(pieces.ravel(), graded_mm2.ravel(), count + 1)[1:]
-    if not areas.any():
-        return (graded_mm2 > 0).astype(int)
-    large = np.append(False, areas >= min(MIN_CORE_MM2, areas.max()))
-    nearest = ndimage.distance_transform_edt(~large[pieces], return_distances=False, return_indices=True)
-    return np.cumsum(large)[pieces[tuple(nearest)]] * (graded_mm2 > 0)
 
 
 def _why_not(messages: Sequence[tuple[str, str]], left_out: Mapping[str, np.ndarray], layout: Layout) -> str:

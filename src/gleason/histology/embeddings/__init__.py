@@ -1,0 +1,1 @@
+"""Slides that another program has embedded."""
