@@ -142,3 +142,11 @@ def test_a_sheet_that_names_no_file_or_two_is_refused(tmp_path):
     write_h5(tmp_path / "features_a" / "T0.h5", *tiles_of("3+3", 0)[:2])
     with pytest.raises(gleason.InputError, match="both features_a and features_b"):
         gleason.read_cohort(tmp_path)
+
+
+@pytest.mark.slow
+def test_a_model_of_embeddings_is_judged_and_adapted_and_then_claims_no_sensitivity(model, job):
+    assert model.card.slide_sensitivity
+    adapted = model.adapt(job, **QUIET)
+    assert adapted.grader.card.adaptations[0].changed and adapted.card.slide_sensitivity is None
+    assert gleason.evaluate(adapted, test=job, **QUIET).metrics["quadratic_kappa"]["value"] > 0.85

@@ -84,7 +84,7 @@ def test_a_second_grading_leaves_one_run_and_the_users_files(tmp_path, model, sl
     assert set(held(out)) == always | of_adams
     (out / "patients.csv").write_text("mine")
     model.grade(tiles, out=out, **QUICK)
-    assert set(held(out)) == always | {"patients.csv"}
+    assert set(held(out)) == always | {"patients.csv", "metrics.json"}  # the tiles have labels
 
 
 @pytest.mark.parametrize("stop", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])

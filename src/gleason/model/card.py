@@ -85,7 +85,7 @@ class ModelCard:
             return "The sensitivity at which `benign` rules cancer out on a slide is unknown."
         return (
             f"On a slide, `benign` rules cancer out at a sensitivity of {min(sensitivity, 0.99):.0%}, "
-            "measured on virtual cores with a small focus, made of held-out tiles."
+            "measured on small foci that were put together from held-out tiles."
         )
 
     @property
