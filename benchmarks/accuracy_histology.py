@@ -156,5 +156,5 @@ if __name__ == "__main__":
         print_table("Tiles", steadiness(features), ("Keep their class", "Mean change in `p_benign`"))
     else:
         print_table("`histology`", by_laboratory(originals(features)))
-        print_table("With coarse copies, as `starter`", by_laboratory(features))
+        print_table("Trained as `starter`", by_laboratory(features))
         print_table("Zurich, with ten tiles a class", adapted(features), ("Accuracy", "Range", "Ahead of adapted"))

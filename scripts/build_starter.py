@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 import gleason
+from gleason.core.features import feature_columns
 from gleason.features.extractor import Extractor
 from gleason.histology.io.images import read_rgb
 from gleason.histology.scale import zoomed
@@ -72,12 +73,18 @@ def coarse_copies(rows: pd.DataFrame, folder: Path, seed: int = 0) -> pd.DataFra
 
 
 def training_features(jobs: int | None = 1) -> pd.DataFrame:
-    """Of the tiles and their copies, which the column `copy` tells apart."""
+    """A row for each tile, and two made-up ones on either side of it, which the column `copy` tells apart."""
     rows = tiles()
     with TemporaryDirectory() as folder:
         both = [rows.assign(copy="no"), coarse_copies(rows, Path(folder)).assign(copy="yes")]
         features = gleason.extract(pd.concat(both, ignore_index=True), recipe="histology", jobs=jobs, quiet=True)
-    return features[features["status"] == "ok"]
+    real, coarse = (features[features["copy"] == answer] for answer in ("no", "yes"))
+    columns = feature_columns(features.columns)
+    change = np.nan_to_num(coarse[columns].to_numpy() - real[columns].to_numpy())
+    # Exaggerating the change both ways teaches the learner to ignore it, which the copies alone do only in part.
+    finer, coarser = (coarse.assign(case=coarse["case"] + end, image=coarse["image"] + end) for end in ("-", "+"))
+    finer[columns], coarser[columns] = real[columns].to_numpy() - change, coarse[columns].to_numpy() + change
+    return pd.concat([real, finer, coarser], ignore_index=True).query("status == 'ok'")
 
 
 def with_card(model: gleason.Model, features: pd.DataFrame) -> gleason.Model:

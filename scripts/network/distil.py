@@ -1,8 +1,10 @@
 """Trains the network of the feature group `glands` to imitate DINOv2-small. It is never told a grade.
 
-.peers/encoder/bin/python scripts/network/distil.py OUT.onnx [--without zurich tolkach]
+.peers/encoder/bin/python scripts/network/distil.py OUT.onnx
 
-It needs PyTorch, transformers and onnx, and takes about 15 minutes of one core that has bfloat16 instructions.
+Zurich's and Tolkach's tiles are kept from it: a network that has seen a laboratory learns its look, and then a
+grader mistakes that for the grade. It needs PyTorch, transformers and onnx, and takes about 10 minutes of one
+core that has bfloat16 instructions.
 The bundled file is part of the model format: a network trained anew gives other values, and needs another name.
 """
 
@@ -24,21 +26,17 @@ from gleason.histology.io.images import read_rgb
 from gleason.histology.scale import zoomed
 
 DATA = Path(os.environ.get("GLEASON_DATA", "../shared/data")).resolve() / "histology"
-SHARES = {"panda": 0.55, "zurich": 0.25, "tolkach": 0.12, "sicap": 0.06, "monuseg": 0.02}  # of the crops
-TILES_PER_PATIENT = 20  # of each class; PANDA's overlap
+SHARES = {"panda": 0.873, "sicap": 0.095, "monuseg": 0.032}  # of the crops
+TILES_PER_PATIENT = 20  # of each class, since PANDA's tiles overlap
 OUTPUTS, BATCH = 96, 32
-PACE = (0, 0.005, 0.42, 0.79, 1), (0, 1, 1, 0.625, 0)  # of learning, at these shares of the steps
+PACE = (0, 0.008, 0.2, 0.675, 0.68, 1), (0, 1, 1, 0, 0.5, 0)  # of learning, at these shares of the steps
 
 
 def read_fields():
     """The source of each square field, and its pixels at 1 µm."""
-    for source in ("panda", "zurich", "tolkach"):
-        rows = pd.read_csv(DATA / f"{source}-tiles" / "manifest.csv")
-        if source == "panda":
-            rows = rows.sample(frac=1, random_state=0).groupby(["patient", "label"]).head(TILES_PER_PATIENT)
-        for row in rows.itertuples():
-            rgb = zoomed(read_rgb(DATA / f"{source}-tiles" / row.image), row.mpp)
-            yield source, rgb[: rgb.shape[1], : rgb.shape[0]]
+    rows = pd.read_csv(DATA / "panda-tiles/manifest.csv").sample(frac=1, random_state=0)
+    for row in rows.groupby(["patient", "label"]).head(TILES_PER_PATIENT).itertuples():
+        yield "panda", zoomed(read_rgb(DATA / "panda-tiles" / row.image), row.mpp)
     for path in sorted((DATA / "sicapv2" / "images").iterdir()):
         yield from (("sicap", part.copy()) for half in np.vsplit(read_rgb(path), 2) for part in np.hsplit(half, 2))
     yield from (("monuseg", zoomed(read_rgb(path), 0.25)) for path in sorted((DATA / "monuseg").glob("*.tif")))
@@ -98,13 +96,12 @@ def export(student, path):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--without", nargs="*", default=[], choices=SHARES, help="sources whose pixels it never sees")
-    parser.add_argument("--steps", type=int, default=5700)
+    parser.add_argument("--steps", type=int, default=3700)
     options = parser.parse_args()
     torch.manual_seed(0)
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
-    sources, fields = zip(*(each for each in read_fields() if each[0] not in options.without), strict=True)
+    sources, fields = zip(*read_fields(), strict=True)
     shares = np.array([SHARES[source] / sources.count(source) for source in sources])
     shares /= shares.sum()
     student = Student(OUTPUTS)

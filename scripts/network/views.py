@@ -6,7 +6,7 @@ import torch
 
 from gleason.histology.features.default.glands import CELL_UM, INPUT_DENSITY
 
-CROP_UM = 144  # the smallest tiles are 150 µm wide
+CROP_UM = 144
 USUAL_DENSITY = np.array([0.28, 0.68, 0.36], np.float32)  # of tissue, in red, green and blue
 GLASS_DENSITY = 0.45  # summed over the three
 STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]])  # Ruifrok and Johnston 2001
