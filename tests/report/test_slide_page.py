@@ -1,5 +1,6 @@
 """A slide's page in a browser, by mouse, keyboard, touch and on paper. The slides are synthetic."""
 
+import io
 import shutil
 import zlib
 
@@ -19,8 +20,10 @@ from browsing import (
     spot,
     swipe,
 )
+from PIL import Image
 from slide_files import mosaic
 
+from gleason.histology.scan.block import as_jpeg
 from gleason.report.colours import rgb_of
 
 pytestmark = pytest.mark.slow
@@ -190,9 +193,10 @@ def write_huge_slide(path, tissue, corner_px, side_px=50_000, chunk_px=1024):
 
 
 def test_a_slide_of_50_000_pixels_zooms_to_the_models_scale(visit, model, tmp_path):
-    """The benign middle is no place of interest, and lies where four blocks meet."""
+    """The benign middle is no place of interest, so only the folder of detail has its pixels."""
     tissue = mosaic(("4444" + "b" * 14 + " ") * 18)
     slide = write_huge_slide(tmp_path / "huge.tiff", tissue, 4 * (5 * 2048 - 576))
+    compressed = np.array(Image.open(io.BytesIO(as_jpeg(tissue))))
 
     def error_at_the_models_scale(folder, **options):
         page = visit(folder / "slides/huge-tiff.html", **options)
@@ -201,8 +205,8 @@ def test_a_slide_of_50_000_pixels_zooms_to_the_models_scale(visit, model, tmp_pa
         assert scale(page) == pytest.approx(1)
         page.wait_for_selector("#view:not([aria-busy=true])")
         shown = pixels_of(page.locator("#view")).astype(np.uint8)
-        middle = shown[len(shown) // 2 - 100 :, shown.shape[1] // 2 - 100 :][:200, :200]
-        greys = [np.float32(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY)) for each in (tissue, middle)]
+        beside_the_sight = shown[len(shown) // 2 - 200 :, shown.shape[1] // 2 + 20 :][:400, :300]
+        greys = [np.float32(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY)) for each in (compressed, beside_the_sight)]
         fine = [grey - cv2.GaussianBlur(grey, (0, 0), 1) for grey in greys]
         return 1 - cv2.matchTemplate(*fine, cv2.TM_CCOEFF_NORMED).max(), readout(page)
 
