@@ -36,7 +36,14 @@ def outlined_slice(image: Volume, outline: Outline) -> np.ndarray:
     rgb = np.array(shown.convert("RGB"))
     inner = binary_dilation(~inside, border_value=1) & inside
     rgb[inner | (binary_dilation(inside) & ~inside)] = OUTLINE_RGB
-    rgb[-14:-10, 10 : 10 + round(SCALE_BAR_MM * width / extent_mm[0])] = 255
+    return _with_scale_bar(rgb, round(SCALE_BAR_MM * width / extent_mm[0]))
+
+
+def _with_scale_bar(rgb: np.ndarray, length_px: int) -> np.ndarray:
+    """White on black. A picture that is narrower than the bar is widened."""
+    rgb = np.pad(rgb, [(0, 0), (0, max(length_px + 20 - rgb.shape[1], 0)), (0, 0)])
+    rgb[-16:-8, 8 : 12 + length_px] = 0
+    rgb[-14:-10, 10 : 10 + length_px] = 255
     return rgb
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any
 
 import pandas as pd
@@ -30,6 +31,12 @@ class Card:
     probabilities: Mapping[str, float]
     pictures: list[PagePicture]
     reasons: Mapping[str, float] = field(default_factory=dict)  # each feature group's share in the answer, signed
+
+    @property
+    def name(self) -> str:
+        """A page is passed on, and an absolute path tells of its user's folders."""
+        case = PurePath(self.row["case"])
+        return case.name if case.is_absolute() else self.row["case"]
 
     @property
     def measures(self) -> dict[str, str]:

@@ -111,6 +111,8 @@ class SlideView:
                 Region(kinds[kind], box, cells, self._outline(cells, box), doubt, classes[like])
                 for kind, like in pairs.T
                 for box, cells in _connected(doubted & (self.kind_of_cells == kind) & (self.looks_like == like))
+                # Specks that look milder line every border between two patterns.
+                if doubt == POSSIBLE or like > kind or cells.sum() >= self.grid.tile_cells**2 / 2
             ]
         return found
 

@@ -40,7 +40,8 @@ class Painter {
 
   #paintLayer(context, camera, layer, opacity) {
     // Where glands can be made out, the tint thins so that they can be judged, and the outlines stay.
-    const tint = opacity ** (camera.zoom > 0.6 * this.slide.modelCellPx && layer !== "cancer" ? 3 : 1);
+    const closeness = Math.min(Math.max((camera.zoom / this.slide.modelCellPx - 0.2) / 0.3, 0), 1);
+    const tint = opacity ** (1 + 2 * closeness);
     const pixel = 1 / camera.zoom;
     context.save();
     context.transform(camera.zoom, 0, 0, camera.zoom, camera.x(0), camera.y(0));
@@ -54,7 +55,7 @@ class Painter {
     }
     if (layer === "cancer") {
       context.clip(this.tissue, "evenodd");
-      Object.assign(context, { globalAlpha: Math.sqrt(tint), imageSmoothingEnabled: false });
+      Object.assign(context, { globalAlpha: opacity ** (0.5 + closeness), imageSmoothingEnabled: false });
       context.drawImage(this.cells.heat, 0, 0);
     }
     context.restore();
