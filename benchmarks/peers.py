@@ -26,6 +26,7 @@ RECIPES = {
     ),
     "resnet": ("3.11", [["onnx", "onnxruntime"]]),
     "neuroharmonize": ("3.11", [["neuroHarmonize==2.5.2"]]),
+    "dcurves": ("3.11", [["dcurves==1.1.7"]]),
     "encoder": (
         "3.11",
         [

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from gleason.api.model import load as load
     from gleason.api.read_cohort import read_cohort as read_cohort
     from gleason.api.reproduce import reproduce as reproduce
+    from gleason.api.results import Evaluation as Evaluation
     from gleason.api.train import train as train
     from gleason.core.errors import InputError as InputError
-    from gleason.evaluation.results import Evaluation as Evaluation
     from gleason.features.recipe import Recipe as Recipe
     from gleason.features.recipe import read_recipe as read_recipe
 
@@ -29,7 +29,7 @@ else:  # imported on first use, so that `gleason --help` and `gleason.mri` do no
     _COMMANDS = ("check", "demo", "evaluate", "extract", "read_cohort", "reproduce", "train")
     _COMMANDS += ("adapt", "import_dataset", "map_features")
     _HOMES = {name: f"api.{name}" for name in _COMMANDS}
-    _HOMES |= {"load": "api.model", "Model": "api.model", "Evaluation": "evaluation.results"}
+    _HOMES |= {"load": "api.model", "Model": "api.model", "Evaluation": "api.results"}
     _HOMES |= {"read_recipe": "features.recipe", "Recipe": "features.recipe", "InputError": "core.errors"}
     _PACKAGES = ("histology", "learn", "mri")
     __all__ = list(_HOMES)

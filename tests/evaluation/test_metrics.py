@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from gleason.evaluation.metrics import measure, paired_differences
+from gleason.evaluation.metrics import Outcomes, measure, paired_differences
 
 CLASSES = ["benign", "G3", "G4"]
 COLUMNS = [f"p_{name}" for name in CLASSES]
@@ -102,7 +102,9 @@ def test_a_class_of_one_patient_does_not_lift_the_interval_when_it_is_not_drawn(
     table = predictions(0, skill=20)
     table = table.drop(table.index[table["label"] == "G4"][1:]).replace({"predicted": {"G4": "G3"}})
     found = measure(table, CLASSES)["balanced_accuracy"]
-    assert (found["low"], found["high"]) == pytest.approx((2 / 3, 2 / 3))
+    outcomes = Outcomes(table, CLASSES)
+    assert outcomes.resampled(np.unique(outcomes.units), 0)["balanced_accuracy"] == pytest.approx(2 / 3)
+    assert found["low"] < 2 / 3 < found["high"] < 1
 
 
 def test_lesions_and_slices_are_paired_by_patient_even_where_an_id_is_shared():

@@ -120,6 +120,6 @@ def test_errors_enlarge_by_keyboard_with_the_gravest_first(visit, evaluation):
 def test_an_evaluation_prints_every_column_and_keeps_its_matrix_whole(visit, evaluation, tmp_path):
     page = visit(evaluation)
     sheets = printed_sheets(page, tmp_path / "a.pdf")
-    assert any(re.search(r"Sensitivity .* F1 +ROC area", sheet) for sheet in sheets)
+    assert any(re.search(r"Sensitivity .* F1 +AUC", sheet) for sheet in sheets)
     assert any(re.search(r"Graded as.*\n *benign .*\n *G3 .*\n *G4 .*\n *G5 ", sheet, re.S) for sheet in sheets)
     assert cut_off_on_paper(page) == []

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from gleason.api.evaluate import evaluate
+from gleason.api.results import Evaluation
 from gleason.cohort.reading import MANIFEST_NAME
 from gleason.core.errors import InputError
 from gleason.core.public import public
-from gleason.evaluation.results import Evaluation
 from gleason.histology import phantoms as histology_phantoms
 from gleason.mri import phantoms as mri_phantoms
 from gleason.report.writers.evaluation_tables import EVALUATION_FILES

@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from gleason.api.model import Model, load
+from gleason.api.results import Evaluation
 from gleason.cohort.patients import Split
-from gleason.core.arguments import Names, listed, require_seed
+from gleason.core.arguments import Names, comma_separated, listed, require_seed
 from gleason.core.errors import InputError
 from gleason.core.grades import Task
 from gleason.core.public import public
 from gleason.core.scoring import Guideline, ScoringRules, Specimen
+from gleason.evaluation.analyses import Analyses
 from gleason.evaluation.cross_validation import Trial, cross_validate
-from gleason.evaluation.results import Evaluation, compared, summarise
 from gleason.evaluation.rivals import with_rivals
 from gleason.evaluation.saved_model import held_out_by
 from gleason.features.extractor import Extractor
@@ -43,6 +44,10 @@ def evaluate(
     split: Split = "patient",
     seed: int = 0,
     sensitivity: float | None = None,
+    by: Names = None,
+    readers: Names = None,
+    permutations: int = 0,
+    learning_curve: bool = False,
     label: str | None = None,
     patient_pattern: str | None = None,
     mask: str | Path | None = None,
@@ -67,7 +72,8 @@ def evaluate(
         A manifest, a folder with a subfolder for each class, or a table of features. Several are fused.
         Or a model, its file or "starter", which is judged on `test` as it is.
     out, test : optional
-        The folder for report.html, metrics.json and predictions.csv; a cohort to test on, in place of folds.
+        The folder for report.html, metrics.json, predictions.csv, figures/ and tables/;
+        a cohort to test on, in place of folds.
     recipe, params : optional
         A built-in recipe's name, a file or a `Recipe`, by default the input's own; PyRadiomics' settings, for MRI.
         A list of recipes is compared on the same folds.
@@ -80,6 +86,10 @@ def evaluate(
     sensitivity : float, optional
         Such as 0.9. A threshold for it is chosen in the training folds and kept in the model: of cancer, or of
         significant cancer where no class is benign.
+    by, readers : str or list, optional
+        Columns to form subgroups by, such as "age,scanner"; columns of people's grades to agree with, such as "A,B,C".
+    permutations, learning_curve
+        How often to fit again with labels shuffled between patients; whether to fit again on fewer patients.
     estimator : scikit-learn classifier, optional
         Takes the place of the recipe's learner.
     label : str, optional
@@ -106,7 +116,7 @@ def evaluate(
     Returns
     -------
     Evaluation
-        Its `verdict`, `metrics`, `predictions` and `comparison`.
+        Its `verdict`, `metrics`, `predictions`, `comparison`, `tables`, `methods` and plots.
 
     Examples
     --------
@@ -114,8 +124,10 @@ def evaluate(
     """
     require_seed(seed)
     cohort, test, recipe, features, classes = map(listed, (cohort, test, recipe, features, classes))
+    analyses = Analyses(comma_separated(by), comma_separated(readers), permutations, learning_curve, task, label)
     if model := _saved_model(cohort, own_groups):
         learning = {"recipe": recipe, "params": params, "features": features, "estimator": estimator is not None}
+        learning |= {"permutations": permutations > 0, "learning-curve": learning_curve}
         _require_test(test, learning | {"sensitivity": sensitivity, "split": split != "patient"})
         cohort, own_groups = listed(model.path or model), model.own_groups
     if out is not None:
@@ -127,8 +139,10 @@ def evaluate(
         "recipe": recipe, "params": params, "features": features, "task": task, "classes": classes, "split": split,
         "label": label, "patient_pattern": patient_pattern, "mask": mask, "mpp": mpp, "sensitivity": sensitivity,
     }  # fmt: skip
-    study = Study(extractor=Extractor(options, own_groups, treat_as), estimator=estimator, **asked)
+    extractor = Extractor(options, own_groups, treat_as)
+    study = Study(extractor=extractor, estimator=estimator, vet=analyses.require_columns, **asked)
     datasets, tests = ([study.prepare_for(model.grader, test)], []) if model else study.prepare(cohort, test)
+    analyses.require_unseen_readers(datasets)
     recipes = recipes_text([source for dataset in datasets for source in dataset.sources])
     datasets, tests = (datasets, tests) if model else with_rivals(datasets, tests, study.extractor)
     if out is not None:
@@ -136,8 +150,8 @@ def evaluate(
         outputs.expect(comparison_files([rival.name for rival in datasets[1:]]))
     trial = Trial(split, seed, options, rules)
     answers = [held_out_by(model.grader, datasets[0], rules)] if model else cross_validate(datasets, trial, tests)
-    held = zip(datasets, answers, strict=True)
-    evaluation = compared([summarise(d.name, each, "test" if test else split, d.notes, seed) for d, each in held], seed)
+    found = analyses.of(datasets, answers, trial, [datasets[0].table] if model else tests)
+    evaluation = Evaluation.of(found, datasets[0])
     if out is None:
         return evaluation
 
@@ -145,10 +159,11 @@ def evaluate(
 
     draw = partial(draw_rows, datasets[0].sources, study.extractor, evaluation.held_out.predictions)
     asked |= rules.model_dump() if evaluation.held_out.of_slides else {}
+    asked |= analyses.as_options()
     record = provenance("evaluate", cohort, {"test": test, **asked, "as": treat_as, "seed": seed, "out": out})
     with outputs as folder:
         write_evaluation_tables(folder, evaluation)
-        write_evaluation_report(folder / REPORT, evaluation, datasets[0].usable, draw, record, recipes, remark)
+        write_evaluation_report(folder, evaluation, datasets[0], draw, record, recipes, remark)
     return replace(evaluation, report=outputs.place / REPORT)
 
 

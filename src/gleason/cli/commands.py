@@ -7,12 +7,12 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 import gleason
-from gleason.cli.options import Columns, Images, Learning, Measuring, Running, Scoring, arguments
+from gleason.cli.options import Analysing, Columns, Images, Learning, Measuring, Running, Scoring, arguments
 from gleason.cli.summaries import finish, say
 
 IMAGES, COLUMNS, LEARNING, RUNNING = Images(), Columns(), Learning(), Running()
 MEASURING = Measuring()
-SCORING = Scoring()
+SCORING, ANALYSING = Scoring(), Analysing()
 
 Params = Annotated[Path | None, Parameter(help="A PyRadiomics parameter file, for MRI.")]
 OneRecipe = Annotated[
@@ -87,6 +87,7 @@ def evaluate(
     recipe: list[str] | None = None,
     params: Params = None,
     learning: Learning = LEARNING,
+    analysing: Analysing = ANALYSING,
     columns: Columns = COLUMNS,
     images: Images = IMAGES,
     scoring: Scoring = SCORING,
@@ -97,19 +98,18 @@ def evaluate(
     Parameters
     ----------
     out
-        The folder for report.html, metrics.json and predictions.csv.
+        The folder for report.html, metrics.json, predictions.csv, methods.txt, figures/ and tables/.
     test
         An external cohort to test on, in place of cross-validation. When fusing, one for each cohort.
     recipe
         A built-in recipe or a recipe file. Repeat it to compare several on the same folds; when fusing, to give
         each cohort its own.
     """
-    shared = arguments(learning, columns, images, scoring, running)
+    from gleason.cli.evaluation_summary import summary_lines
+
+    shared = arguments(learning, analysing, columns, images, scoring, running)
     result = gleason.evaluate(cohorts, out=out, test=test, recipe=recipe, params=params, **shared)
-    say(running, result.verdict, *(f"- {note}" for note in result.metrics["notes"]))
-    for row in result.comparison.query("metric == 'balanced_accuracy'").itertuples():
-        gap = f"{row.difference:+.2f} ({row.low:+.2f} to {row.high:+.2f})"
-        say(running, f"{row.recipe}: balanced accuracy {row.value:.2f}, {gap} against {row.reference}")
+    say(running, *summary_lines(result.metrics))
     return finish(running, result.predictions, f"Report: {result.report}")
 
 

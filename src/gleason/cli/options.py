@@ -59,6 +59,19 @@ class Learning:
     "The same seed gives the same results."
 
 
+@Parameter(name="*", group="Further analyses")
+@dataclass(frozen=True, kw_only=True)
+class Analysing:
+    by: list[str] | None = None
+    "Columns to form subgroups by, such as age,scanner. Measurements are cut into thirds."
+    readers: list[str] | None = None
+    "Columns of people's grades, such as A,B,C: their agreement with each other, and the model's with each."
+    permutations: int = 0
+    "Evaluate again so many times, with labels shuffled between patients, for a p-value."
+    learning_curve: Annotated[bool, Parameter(show_default=False)] = False
+    "Fit again on fewer patients, to tell whether more would help."
+
+
 @Parameter(name="*", group="Running")
 @dataclass(frozen=True, kw_only=True)
 class Running:
@@ -81,7 +94,7 @@ class Measuring(Running):
     "Where an encoder runs: cpu, cuda, cuda:1 or mps. Otherwise a GPU, if there is one."
 
 
-def arguments(*groups: Images | Scoring | Columns | Learning | Running) -> dict[str, Any]:
+def arguments(*groups: Images | Scoring | Columns | Learning | Analysing | Running) -> dict[str, Any]:
     merged = {name: value for group in groups for name, value in vars(group).items()}
     if "cache" in merged:
         merged["cache"] = False if merged.pop("no_cache") else merged["cache"] or True

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from gleason.cohort.cohort import Cohort
-from gleason.cohort.patients import Split
+from gleason.cohort.patients import Split, resampling_units
 from gleason.cohort.targets import require_two_classes
 from gleason.core.errors import InputError
 from gleason.core.grades import CANCER, LABELS, SET_SEPARATOR, Task, for_task, grade_group, in_order
 from gleason.core.scoring import ScoringRules
-from gleason.evaluation.splits import draw_folds, training_and_held_out
+from gleason.evaluation.splits import draw_folds, thinned, training_and_held_out
 from gleason.features.table import FeatureTable
 from gleason.learn.pipeline import Classifier
 from gleason.model.dataset import Dataset
@@ -26,6 +26,9 @@ from gleason.slides.scores import limits_of
 
 # Above this, local folds run one after another, since each worker would hold copies of the whole table.
 MAX_PARALLEL_BYTES = 100_000_000
+# Below this, a linear learner has fitted all folds before a worker has started.
+BRIEF_BYTES = 1_000_000
+LINEAR_LEARNERS = ("logistic", "rank-logistic", "adaptive-ridge", "known-first", "additive-logistic", "blend")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Trial:
     seed: int
     options: RunOptions
     rules: ScoringRules = field(default_factory=ScoringRules)
+    training_share: float = 1.0  # of each fold's training patients, for a learning curve
+    explain: bool = True  # whether to measure each feature's influence
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ class Fold:
     scores: pd.DataFrame = field(default_factory=pd.DataFrame)  # before calibration
     learnt: dict[str, dict[str, float]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    training_patients: int = 0
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,7 @@ class HeldOut:
     learnt: dict[str, dict[str, float]]  # means over the folds
     notes: tuple[str, ...]
     of_slides: bool
+    training_patients: float = 0.0  # the mean over the folds
 
 
 @dataclass(frozen=True)
@@ -93,13 +100,26 @@ def cross_validate(datasets: Sequence[Dataset], trial: Trial, tests: Sequence[Fe
             ]
             for each in usable
         ]
-    sizes = [8 * each.table.rows.size + sum(bag.values.nbytes for bag in each.table.bags().values()) for each in usable]
-    options = replace(trial.options, jobs=1) if max(sizes) > MAX_PARALLEL_BYTES else trial.options
+    options = options_for(usable, trial)
     fitted = iter(list(run_each(_fit_and_predict, [job for own in jobs for job in own], options, "Fitting")))
     return [
         put_together([next(fitted) for _ in own], table, dataset.task)
         for own, dataset, table in zip(jobs, datasets, tests or [each.table for each in datasets], strict=True)
     ]
+
+
+def options_for(datasets: Sequence[Dataset], trial: Trial, times: int = 1) -> RunOptions:
+    """Where to run these cross-validations, `times` over."""
+    tables = [each.table for each in datasets]
+    sizes = [8 * table.rows.size + sum(bag.values.nbytes for bag in table.bags().values()) for table in tables]
+    is_brief = trial.options.jobs is None and times * sum(sizes) < BRIEF_BYTES and all(map(_fits_quickly, datasets))
+    return replace(trial.options, jobs=1) if is_brief or max(sizes) > MAX_PARALLEL_BYTES else trial.options
+
+
+def _fits_quickly(dataset: Dataset) -> bool:
+    recipes = [source.recipe for source in dataset.sources]
+    plain = all(each.learner.get("kind") in LINEAR_LEARNERS and each.validation.repeats == 1 for each in recipes)
+    return plain and dataset.estimator is None and not dataset.with_slides
 
 
 def judged(table: FeatureTable, among: np.ndarray | bool = True) -> FeatureTable:
@@ -109,7 +129,8 @@ def judged(table: FeatureTable, among: np.ndarray | bool = True) -> FeatureTable
 
 def _fit_and_predict(job: _Job) -> Fold:
     table, rows = job.dataset.table, job.held.rows
-    training = replace(job.dataset, table=table.with_rows(table.rows[job.training]))
+    learnt_from = thinned(table.rows[job.training], job.trial.training_share, job.trial.seed + job.repeat + job.fold)
+    training = replace(job.dataset, table=table.with_rows(learnt_from))
     seen = in_order(training.table.rows["label"])
     if len(seen) == 1 and not training.with_slides:
         answer = {"predicted": seen[0], "plausible": seen[0], f"p_{seen[0]}": 1.0}
@@ -117,18 +138,19 @@ def _fit_and_predict(job: _Job) -> Fold:
     else:
         try:
             grader, _ = train_grader(training, job.trial.split, job.trial.seed + job.repeat)
-            fold = predict_held_out(grader, job.held, job.trial.rules)
+            fold = predict_held_out(grader, job.held, job.trial.rules, job.trial.explain)
         except InputError as error:
             whole = isinstance(job.training, slice)
             raise InputError("with the patients of one fold held out, " * (not whole) + str(error)) from None
     numbers = pd.DataFrame({"repeat": job.repeat, "fold": job.fold}, rows.index)
-    return replace(fold, predictions=with_answers(fold.predictions, numbers))
+    patients = resampling_units(learnt_from).nunique()
+    return replace(fold, predictions=with_answers(fold.predictions, numbers), training_patients=patients)
 
 
-def predict_held_out(grader: Grader, held: FeatureTable, rules: ScoringRules) -> Fold:
+def predict_held_out(grader: Grader, held: FeatureTable, rules: ScoringRules, explain: bool = True) -> Fold:
     """`held` is usable."""
     found = grader.predict(held, rules)
-    learnt = weights(grader) | (influence(grader, held.rows) if len(held.rows) else {})
+    learnt = weights(grader) | (influence(grader, held.rows) if explain and len(held.rows) else {})
     if isinstance(grader.classifier, Classifier) and grader.recipe.selection:
         learnt["selected"] = {grader.features[i]: 1.0 for i in grader.classifier.inputs.selected}
     if (decide := grader.classifier.decide).threshold is not None and decide.sensitivity:
@@ -176,7 +198,8 @@ def put_together(folds: Sequence[Fold], table: FeatureTable, task: Task, as_grou
     if tiles := len(table.rows) - len(rows):
         notes.append(f"The figures are of slides alone. The other {tiles:,} images, which are tiles, are not in them.")
     cases = replace(table, rows=predictions, slides={})
-    return HeldOut(cases, scores.reindex(order).reset_index(drop=True), learnt, tuple(notes), bool(table.slides))
+    scores, patients = scores.reindex(order).reset_index(drop=True), np.mean([fold.training_patients for fold in folds])
+    return HeldOut(cases, scores, learnt, tuple(notes), bool(table.slides), float(patients))
 
 
 def _under_task(predictions: pd.DataFrame, task: Task, scale: Callable[[str], str]) -> pd.DataFrame:

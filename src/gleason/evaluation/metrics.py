@@ -1,21 +1,34 @@
 """How good a table of predictions is, with intervals that resample patients and the chance level beside them."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from gleason.cohort.patients import resampling_units
 from gleason.core.grades import BENIGN, SET_SEPARATOR, grade_steps
+from gleason.evaluation.intervals import (
+    FEW_PATIENTS,
+    Estimate,
+    Ranking,
+    Series,
+    estimate,
+    indicators,
+    of_area,
+    of_kappa,
+    of_mean,
+    of_share,
+    quadratic_kappa,
+    resampled,
+    widened,
+)
 from gleason.learn.pipeline import OutOfFold
 
-RESAMPLES = 1000
 BINS = 10
 CONFIDENT = 0.8
-FEW_PATIENTS, FEW_CASES = 5, 10  # a class with fewer of either has no figure worth trusting
+FEW_CASES = 10  # a class with fewer, or with few patients, has no figure worth trusting
 PER_CLASS = ("sensitivity", "specificity", "precision", "false_positive_rate", "f1", "roc_area")
 COMPARED = ("balanced_accuracy", "balanced_accuracy_common", "accuracy", "quadratic_kappa", "roc_area", "brier")
 
@@ -36,7 +49,7 @@ class Outcomes:
         self.classes, k, rows = list(classes), len(classes), np.arange(len(predictions))
         self.units = resampling_units(predictions).to_numpy(str)
         self.truth = pd.Index(classes).get_indexer(predictions["label"])
-        predicted = pd.Index(classes).get_indexer(predictions["predicted"])
+        self.predicted = predicted = pd.Index(classes).get_indexer(predictions["predicted"])
         self.probabilities = probabilities_of(predictions, classes)
         self.patients = np.array([len(set(self.units[self.truth == c])) for c in range(k)])
         self.cases = np.array([predictions["case"][self.truth == c].nunique() for c in range(k)])
@@ -44,26 +57,26 @@ class Outcomes:
 
         confidence, right = self.probabilities[rows, predicted], predicted == self.truth
         bins = confidence_bins(confidence)
-        self._cells = csr_array((np.ones(len(rows)), (rows, self.truth * k + predicted)), shape=(len(rows), k * k))
-        self._gaps = csr_array((right - confidence, (rows, bins)), shape=(len(rows), BINS))
-        self._means = {
+        self._cells = indicators(self.truth * k + predicted, k * k)
+        self._gaps = indicators(bins, BINS, right - confidence)
+        self.means: dict[str, Any] = {
             "brier": ((self.probabilities - np.eye(k)[self.truth]) ** 2).sum(axis=1),
             "confident_share": confidence >= CONFIDENT,
             "confident_right": (confidence >= CONFIDENT) & right,
         }
         if "plausible" in predictions:
             sets = [text.split(SET_SEPARATOR) for text in predictions["plausible"]]
-            self._means["plausible_coverage"] = [a in b for a, b in zip(predictions["label"], sets, strict=True)]
-            self._means["plausible_size"] = [len(each) for each in sets]
+            self.means["plausible_coverage"] = [a in b for a, b in zip(predictions["label"], sets, strict=True)]
+            self.means["plausible_size"] = [len(each) for each in sets]
         hits, sizes = np.bincount(self.truth[right], minlength=k), np.bincount(self.truth, minlength=k)
         self._recall = np.divide(hits, sizes, out=np.full(k, np.nan), where=sizes > 0)
-        self._rankings = [_Ranking(self.probabilities[:, c], self.truth == c) for c in range(k)]
+        self._rankings = [Ranking(self.probabilities[:, c], self.truth == c) for c in range(k)]
 
     def confusion(self, weights: np.ndarray) -> np.ndarray:
         """(weightings, true class, predicted class)."""
         return (weights @ self._cells).reshape(len(weights), len(self.classes), -1)
 
-    def statistics(self, weights: np.ndarray) -> dict[str, np.ndarray]:
+    def statistics(self, weights: np.ndarray) -> Series:
         """Each metric under each row of `weights` (weightings, rows); NaN where it is undefined."""
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             confusion, total = self.confusion(weights), weights.sum(axis=1)
@@ -73,9 +86,7 @@ class Outcomes:
             steady = np.where(actual > 0, recall, self._recall)
             false_positive_rate = (called - hits) / (total[:, None] - actual)
             areas = np.column_stack([ranking.roc_area(weights) for ranking in self._rankings])
-            distance = np.subtract.outer(*[np.array(grade_steps(self.classes))] * 2) ** 2
-            by_luck = np.einsum("bi,bj,ij->b", actual, called, distance) / total
-            found = {name: weights @ np.asarray(values, float) / total for name, values in self._means.items()}
+            found = {name: weights @ np.asarray(values, float) / total for name, values in self.means.items()}
             found["confident_accuracy"] = found.pop("confident_right") / found["confident_share"]
             if BENIGN in self.classes:
                 found["cancer_roc_area"] = areas[:, self.classes.index(BENIGN)]
@@ -84,7 +95,7 @@ class Outcomes:
             return found | {
                 "accuracy": hits.sum(axis=1) / total,
                 "balanced_accuracy": np.nanmean(steady, axis=1),
-                "quadratic_kappa": 1 - (confusion * distance).sum(axis=(1, 2)) / by_luck,
+                "quadratic_kappa": quadratic_kappa(confusion, grade_steps(self.classes)),
                 "roc_area": np.nansum(areas * actual, axis=1) / (np.isfinite(areas) * actual).sum(axis=1),
                 "calibration_error": np.abs(weights @ self._gaps).sum(axis=1) / total,
                 "class_sensitivity": recall,
@@ -95,43 +106,9 @@ class Outcomes:
                 "class_roc_area": areas,
             }
 
-    def resampled(self, patients: np.ndarray, seed: int) -> dict[str, np.ndarray]:
+    def resampled(self, patients: np.ndarray, seed: int) -> Series:
         """Each metric as observed, then under each resampling of `patients` (sorted, and holding all of ours)."""
-        position = np.searchsorted(patients, self.units)
-        chunks = [self.statistics(counts[:, position]) for counts in _draws(len(patients), len(position), seed)]
-        return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
-
-
-class _Ranking:
-    """One class against the rest, with ties counted as half."""
-
-    def __init__(self, scores: np.ndarray, positive: np.ndarray) -> None:
-        levels, rank = np.unique(scores, return_inverse=True)
-        rows, shape = np.arange(len(scores)), (len(scores), len(levels))
-        self._positive = csr_array((positive.astype(float), (rows, rank)), shape=shape)
-        self._negative = csr_array(((~positive).astype(float), (rows, rank)), shape=shape)
-
-    def roc_area(self, weights: np.ndarray) -> np.ndarray:
-        positive, negative = weights @ self._positive, weights @ self._negative
-        beaten = negative.cumsum(axis=1) - negative / 2
-        return (positive * beaten).sum(axis=1) / (positive.sum(axis=1) * negative.sum(axis=1))
-
-
-def _draws(n_patients: int, n_rows: int, seed: int) -> Iterator[np.ndarray]:
-    """How often each patient is drawn: once each at first, then at random, in chunks of bounded memory."""
-    yield np.ones((1, n_patients))
-    random, chunk = np.random.default_rng(seed), max(1, 2_000_000 // max(n_rows, n_patients))
-    for start in range(0, RESAMPLES, chunk):
-        picks = [random.integers(n_patients, size=n_patients) for _ in range(min(chunk, RESAMPLES - start))]
-        yield np.array([np.bincount(each, minlength=n_patients) for each in picks], dtype=float)
-
-
-def _estimate(series: np.ndarray, chance: float | None = None) -> dict[str, float | None]:
-    value, draws = series[0], series[1:][np.isfinite(series[1:])]
-    if not np.isfinite(value) or not len(draws):
-        return {"value": None, "low": None, "high": None, "chance": chance}
-    low, high = np.quantile(draws, [0.025, 0.975])
-    return {"value": float(value), "low": float(low), "high": float(high), "chance": chance}
+        return resampled(self.statistics, np.searchsorted(patients, self.units), len(patients), seed)
 
 
 def measure(predictions: pd.DataFrame, classes: Sequence[str], seed: int = 0) -> dict[str, Any]:
@@ -140,7 +117,7 @@ def measure(predictions: pd.DataFrame, classes: Sequence[str], seed: int = 0) ->
     Each is {"value", "low", "high", "chance"}, with a 95% percentile interval. Repeats are pooled.
     """
     outcomes = Outcomes(predictions, classes)
-    patients = np.unique(outcomes.units)
+    patients, patient_of_row = np.unique(outcomes.units, return_inverse=True)
     series = outcomes.resampled(patients, seed)
     confusion = outcomes.confusion(np.ones((1, len(predictions))))[0]
     shares, called = confusion.sum(axis=1) / confusion.sum(), confusion.sum(axis=0) / confusion.sum()
@@ -153,19 +130,19 @@ def measure(predictions: pd.DataFrame, classes: Sequence[str], seed: int = 0) ->
         "cancer_roc_area": 0.5,
         "brier": float(1 - (shares**2).sum()),
     }
-    overall = {name: _estimate(each, chance.get(name)) for name, each in sorted(series.items()) if each.ndim == 1}
-    ranks = (overall["roc_area"]["low"] or 0) > 0.5
-    grades = (overall["balanced_accuracy"]["low"] or 0) > chance["balanced_accuracy"]
+    overall = {name: estimate(each, chance.get(name)) for name, each in sorted(series.items()) if each.ndim == 1}
 
-    per_class = {}
+    per_class: dict[str, dict[str, Any]] = {}
     for c, name in enumerate(classes):
         # What a guesser would score who names each class as often as the model does.
         share, rate = float(shares[c]), float(called[c])
         guessed = (rate, 1 - rate, share, rate, 2 * share * rate / (share + rate or 1), 0.5)
-        per_class[name] = {
-            "cases": int(outcomes.cases[c]),
-            "patients": int(outcomes.patients[c]),
-        } | {key: _estimate(series[f"class_{key}"][:, c], g) for key, g in zip(PER_CLASS, guessed, strict=True)}
+        found = {key: estimate(series[f"class_{key}"][:, c], g) for key, g in zip(PER_CLASS, guessed, strict=True)}
+        per_class[name] = {"cases": int(outcomes.cases[c]), "patients": int(outcomes.patients[c])}
+        per_class[name] |= _of_class(found, patient_of_row, outcomes.truth == c, outcomes.predicted == c)
+    overall = _of_all(overall, list(per_class.values()), outcomes, patient_of_row, float(shares @ called))
+    ranks = (overall["roc_area"]["low"] or 0) > 0.5
+    grades = (overall["balanced_accuracy"]["low"] or 0) > chance["balanced_accuracy"]
     return {
         "classes": list(classes),
         "common_classes": [name for name, kept in zip(classes, outcomes.common, strict=True) if kept],
@@ -179,9 +156,48 @@ def measure(predictions: pd.DataFrame, classes: Sequence[str], seed: int = 0) ->
     }
 
 
+def _of_class(
+    found: dict[str, Estimate], patient_of_row: np.ndarray, actual: np.ndarray, called: np.ndarray
+) -> dict[str, Estimate]:
+    """A class's estimates, with intervals that allow for few patients."""
+    f1 = found["f1"]
+    if f1["value"] is not None:  # F1 rises with the share of hits among the rows that are, or are called, the class
+        share = f1 | {end: f1[end] / (2 - f1[end]) for end in ("value", "low", "high")}
+        share = of_share(share, patient_of_row, actual & called, actual | called)
+        f1 = widened(f1, *(2 * share[end] / (1 + share[end]) for end in ("low", "high")))
+    return {
+        "sensitivity": of_share(found["sensitivity"], patient_of_row, called, actual),
+        "specificity": of_share(found["specificity"], patient_of_row, ~called, ~actual),
+        "precision": of_share(found["precision"], patient_of_row, actual, called),
+        "false_positive_rate": of_share(found["false_positive_rate"], patient_of_row, called, ~actual),
+        "f1": f1,
+        "roc_area": of_area(found["roc_area"], patient_of_row, actual),
+    }
+
+
+def _of_all(
+    found: dict[str, Estimate], per_class: list[dict], outcomes: Outcomes, patient_of_row: np.ndarray, by_luck: float
+) -> dict[str, Estimate]:
+    """The overall estimates likewise. `by_luck` is how often a guesser would agree with the labels."""
+    right, confident = outcomes.truth == outcomes.predicted, outcomes.means["confident_share"]
+    shares = {"accuracy": (right, True), "confident_share": (confident, True), "confident_accuracy": (right, confident)}
+    if "plausible_coverage" in found:
+        shares["plausible_coverage"] = np.array(outcomes.means["plausible_coverage"]), True
+    found = found | {name: of_share(found[name], patient_of_row, *rows) for name, rows in shares.items()}
+    recalls, areas, sizes = ([each[key] for each in per_class] for key in ("sensitivity", "roc_area", "cases"))
+    found["balanced_accuracy"] = of_mean(found["balanced_accuracy"], recalls)
+    found["roc_area"] = of_mean(found["roc_area"], areas, sizes)
+    found["quadratic_kappa"] = of_kappa(found["quadratic_kappa"], found["accuracy"], by_luck)
+    if common := found.get("balanced_accuracy_common"):
+        found["balanced_accuracy_common"] = of_mean(common, recalls, outcomes.common.tolist())
+    if "cancer_roc_area" in found:
+        found["cancer_roc_area"] = dict(areas[outcomes.classes.index(BENIGN)])
+    return found
+
+
 def paired_differences(
     predictions: pd.DataFrame, reference: pd.DataFrame, classes: Sequence[str], seed: int = 0, alike: bool = True
-) -> dict[str, dict[str, float | None]]:
+) -> dict[str, Estimate]:
     """`predictions` minus `reference` for each metric, both resampled with the same patients.
 
     Only the cases that both graded count; or, where their rows are not `alike` (lesions, slices), the patients.
@@ -195,7 +211,7 @@ def paired_differences(
     ]
     patients = np.union1d(pair[0].units, pair[1].units)
     ours, theirs = (outcomes.resampled(patients, seed) for outcomes in pair)
-    return {name: _estimate(ours[name] - theirs[name], 0.0) for name in COMPARED if name in ours and name in theirs}
+    return {name: estimate(ours[name] - theirs[name], 0.0) for name in COMPARED if name in ours and name in theirs}
 
 
 def ranks_above_chance(out_of_fold: OutOfFold, classes: Sequence[str], seed: int) -> bool:

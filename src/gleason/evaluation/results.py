@@ -12,14 +12,13 @@ from gleason.cohort.patients import Split, resampling_units
 from gleason.core.errors import InputError
 from gleason.core.grades import LABELS, SUSPICIOUS, grade_group, in_order
 from gleason.evaluation.cross_validation import HeldOut
+from gleason.evaluation.detection import detection
 from gleason.evaluation.metrics import measure, paired_differences
+from gleason.evaluation.subgroups import STRATA, subgroups
 from gleason.evaluation.triage import triage
 from gleason.evaluation.verdict import cautions, unfamiliar_share, verdict
 
 Design = Split | Literal["test"]
-
-STRATA = ("site", "scanner")
-MAX_STRATA = 30
 
 
 @dataclass(frozen=True)
@@ -45,9 +44,9 @@ class Evaluation:
         """The learner's own, before calibration."""
         return self.held_out.scores
 
-    @property
+    @cached_property
     def graded(self) -> pd.DataFrame:
-        return _graded(self.held_out)
+        return graded_rows(self.held_out)
 
     @property
     def comparison(self) -> pd.DataFrame:
@@ -61,7 +60,7 @@ class Evaluation:
         return pd.DataFrame(rows, columns=["recipe", "reference", "metric", "value", "difference", "low", "high"])
 
 
-def _graded(held: HeldOut) -> pd.DataFrame:
+def graded_rows(held: HeldOut) -> pd.DataFrame:
     """The rows that have an answer. Slides are judged by the grade groups of their scores.
 
     A suspicious slide counts as its likeliest class, and `answer` keeps what was said of it.
@@ -77,21 +76,26 @@ def _graded(held: HeldOut) -> pd.DataFrame:
     return graded.assign(label=graded["label"].map(grade_group), predicted=predicted, answer=answer)
 
 
-def summarise(name: str, held: HeldOut, design: Design, notes: Sequence[str], seed: int) -> Evaluation:
-    predictions, graded = held.predictions.rows, _graded(held)
+def classes_of(graded: pd.DataFrame) -> list[str]:
+    return in_order([*graded["label"], *(label for label in LABELS if f"p_{label}" in graded)])
+
+
+def summarise(
+    name: str, held: HeldOut, design: Design, notes: Sequence[str], seed: int, by: Sequence[str] = ()
+) -> Evaluation:
+    """`by` are the columns to form subgroups by, beside site and scanner."""
+    predictions, graded = held.predictions.rows, graded_rows(held)
     if graded.empty:
         raise InputError(f"no case could be graded. The first: {predictions['message'].iloc[0]}")
-    classes = in_order([*graded["label"], *(label for label in LABELS if f"p_{label}" in graded)])
-    once = predictions.drop_duplicates("case")
+    classes, once = classes_of(graded), predictions.drop_duplicates("case")
     metrics = {"recipe": name, "split": design, "repeats": len(predictions) // len(once)}
     metrics |= measure(graded, classes, seed)
     metrics["status"] = {status: int((once["status"] == status).sum()) for status in ("ok", "not_gradable", "failed")}
     metrics["patients_named"] = "patient" in graded and bool((graded["patient"] != "").any())
     metrics["unfamiliar_share"] = unfamiliar_share(graded)
-    for column in graded.columns[graded.columns.str.lower().isin(STRATA)]:
-        if 1 < graded[column].nunique() <= MAX_STRATA:
-            strata = graded.groupby(column)
-            metrics[f"by_{column.lower()}"] = {str(key) or "unstated": measure(g, classes, seed) for key, g in strata}
+    metrics["detection"] = detection(graded, classes, seed)
+    unasked = graded.columns[graded.columns.str.lower().isin(STRATA)].difference(by, sort=False)
+    metrics |= subgroups(graded, [*unasked, *(name for name in by if name in graded)], by, classes, seed)
     metrics["learnt"] = held.learnt
     if held.of_slides:
         metrics["triage"] = triage(graded)

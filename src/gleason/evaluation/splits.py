@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from gleason.cohort.patients import Split, patients_of
+from gleason.cohort.patients import Split, patients_of, resampling_units
 from gleason.features.recipe import Validation
 from gleason.learn.folds import assign_folds
 
@@ -36,3 +36,14 @@ def training_and_held_out(
         held = fold_of_row == fold
         # A patient seen at two sites must not train the model that grades them.
         yield int(fold), ~np.isin(patients, patients[held]), held
+
+
+def thinned(rows: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
+    """The rows of a share of the patients, and of at least two of each label. A larger share holds a smaller one's."""
+    if share == 1:
+        return rows
+    patients = resampling_units(rows)
+    labels = rows["label"].groupby(patients).max().sample(frac=1, random_state=seed)
+    alike = labels.groupby(labels)
+    kept = alike.cumcount() < np.maximum(np.round(share * alike.transform("size")), 2)
+    return rows[patients.isin(labels.index[kept])]

@@ -6,6 +6,8 @@ from typing import Any
 import pandas as pd
 
 from gleason.core.errors import plural
+from gleason.core.grades import SIGNIFICANT
+from gleason.evaluation.detection import title_of
 from gleason.model.card import AT_CHANCE
 
 SMALL_COHORT = 20
@@ -35,8 +37,12 @@ def verdict(metrics: Mapping[str, Any]) -> str:
         judgement = "its probabilities rank cases better than chance, but its grades do not clearly beat guessing"
     else:
         judgement = "the result cannot be told from chance"
+    if errors := _errors(metrics["detection"], "slide" if "triage" in metrics else "case"):
+        opening = f"{SETTING[metrics['split']]}, {errors} Overall, {judgement}"
+    else:
+        opening = f"{SETTING[metrics['split']]}, {judgement}"
     text = (
-        f"{SETTING[metrics['split']]}, {judgement}. It is right for {accuracy['value']:.0%} of "
+        f"{opening}. It is right for {accuracy['value']:.0%} of "
         f"{plural(metrics['cases'], 'case')}; always naming the commonest class gives {accuracy['chance']:.0%}. "
         f"Balanced accuracy is {with_interval(balanced)}, where chance is {balanced['chance']:.2f}."
     )
@@ -58,6 +64,68 @@ def verdict(metrics: Mapping[str, Any]) -> str:
             f"for slides, and {with_interval(metrics['by_patient']['quadratic_kappa'])} for patients."
         )
     return text
+
+
+def _errors(detection: Mapping[str, Any], case: str) -> str:
+    """What a clinician asks first: the cancers missed, the significant ones missed, and the false alarms."""
+    if not detection:
+        return ""
+
+    def counted(found: Mapping[str, Any], kind: str, of: str, what: str) -> str:
+        rate = found["sensitivity" if kind == "missed" else "specificity"]
+        if rate["value"] is None:
+            return ""
+        share = f"{1 - rate['value']:.0%}, 95% interval {1 - rate['high']:.0%} to {1 - rate['low']:.0%}"
+        return f"{found[kind]:,} of {plural(found[of], case)} {what} ({share})"
+
+    name, first = next(iter(detection.items()))
+    missed = [counted(found, "missed", "positives", f"with {title_of(key)}") for key, found in detection.items()]
+    if among := first.get("significant"):
+        missed.append(f"{among['missed']:,} of the {among['positives']:,} with significant cancer")
+    alarms = counted(first, "false_alarms", "negatives", f"without {title_of(name)}")
+    sentences = [f"it missed {' and '.join(filter(None, missed))}"] if any(missed) else []
+    sentences += [f"it raised a false alarm in {alarms}"] * bool(alarms)
+    text = ", and ".join(sentences) + "."
+    if len(detection) > 1 and detection[SIGNIFICANT]["missed"]:
+        text += " A significant cancer that is given a low grade counts as missed."
+    return text
+
+
+def findings(metrics: Mapping[str, Any]) -> dict[str, str]:
+    """A sentence or two on the chosen threshold and on each analysis that was asked for."""
+    found, auc = {}, "AUC over all classes" if len(metrics["classes"]) > 2 else "AUC"
+    if (decision := metrics["learnt"].get("decision")) and metrics["detection"] and "triage" not in metrics:
+        name, of = next(iter(metrics["detection"].items()))
+        found["threshold"] = (
+            f"The threshold for a sensitivity of {decision['sensitivity']:g} to {title_of(name)} was set on training "
+            f"patients, at a probability of {decision['threshold']:.2f} on average. On held-out cases, sensitivity is "
+            f"{with_interval(of['sensitivity'])} and specificity {with_interval(of['specificity'])}."
+        )
+    if readers := metrics.get("readers"):
+        text = f"The model's mean quadratic kappa with the readers is {with_interval(readers['model_with_readers'])}."
+        if readers["difference"]["value"] is not None:
+            text += (
+                f" Theirs with each other is {with_interval(readers['among_readers'])}; the model's minus theirs is "
+                f"{with_interval(readers['difference'])}."
+            )
+        found["readers"] = text
+    if test := metrics.get("permutations"):
+        area, text = test["roc_area"], "The permutation test has no result."
+        if area["p_value"] is not None:
+            text = (
+                f"With labels shuffled between patients {plural(test['count'], 'time')}, the {auc} averaged "
+                f"{area['mean']:.2f}, against {area['value']:.2f} with the true ones (p = {area['p_value']:.2g}; the "
+                f"least possible is {1 / (1 + len(area['shuffled'])):.2g})."
+            )
+        lost = test["asked"] - test["count"]
+        found["permutations"] = text + f" {plural(lost, 'shuffle')} allowed no model." * bool(lost)
+    if curve := metrics.get("learning_curve"):
+        gain, text = (curve["gain_from_half"] or {}).get("roc_area"), "There are too few patients for a learning curve."
+        if gain and gain["value"] is not None:
+            outlook = "more patients are likely to help" if gain["low"] > 0 else "no gain from more patients is shown"
+            text = f"From half of the training patients to all, {auc} changed by {with_interval(gain)}: {outlook}."
+        found["learning_curve"] = text
+    return found
 
 
 def cautions(metrics: Mapping[str, Any]) -> list[str]:

@@ -1,7 +1,7 @@
 """A table of features, with the account of where they come from."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -9,6 +9,22 @@ from gleason.core.grades import Task
 from gleason.features.recipe import Recipe
 from gleason.features.source import Source, features_of
 from gleason.features.table import FeatureTable
+
+
+@dataclass(frozen=True)
+class Intake:
+    """What became of one cohort's rows before any was measured."""
+
+    given: int
+    unlabelled: int
+    outside_classes: int
+    to_test: bool
+
+    @classmethod
+    def of(cls, given: pd.DataFrame, kept: pd.DataFrame, to_test: bool) -> Self:
+        dropped = given.reindex(index=given.index.difference(kept.index), columns=["label"], fill_value="")
+        unlabelled = int((dropped["label"] == "").sum())
+        return cls(len(given), unlabelled, len(dropped) - unlabelled, to_test)
 
 
 @dataclass(frozen=True)
@@ -22,6 +38,7 @@ class Dataset:
     estimator: Any = None  # the user's own scikit-learn classifier, in place of the recipe's learner
     with_slides: bool = False  # here or in the test set; patterns are then learnt, since scores are made of them
     sensitivity: float | None = None  # for which a threshold is to be chosen
+    intakes: tuple[Intake, ...] = ()
 
     @property
     def name(self) -> str:

@@ -1,6 +1,6 @@
 """From what the user asked for to datasets that can be learnt from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -28,7 +28,7 @@ from gleason.features.recipe import Recipe
 from gleason.features.source import Source
 from gleason.features.table import FeatureTable, joined
 from gleason.model.cautions import cautions_of
-from gleason.model.dataset import Dataset
+from gleason.model.dataset import Dataset, Intake
 from gleason.model.decisions import first_positive, require_share
 from gleason.model.fusion import fuse, patient_labels, require_one_spelling, require_shared_patients
 from gleason.model.grader import Grader
@@ -60,6 +60,7 @@ class Study:
     patient_pattern: str | None = None
     estimator: Any = None
     sensitivity: float | None = None
+    vet: Callable[[Sequence[Cohort]], object] = len  # may refuse the cohorts to be judged, before the long part
 
     def __post_init__(self) -> None:
         require_choice("task", self.task, get_args(Task))
@@ -93,13 +94,16 @@ class Study:
         as_groups = wants_groups([*given, *classes])
         chosen = [with_classes(each, self.task, classes, as_groups, with_slides) for each in cohorts + tests]
         left_out = [note for _, notes in chosen for note in notes]
+        intakes = _intakes(cohorts + tests, chosen, len(cohorts))
         cohorts, tests = [each for each, _ in chosen[: len(cohorts)]], [each for each, _ in chosen[len(cohorts) :]]
+        self.vet(tests or cohorts)
         if not with_slides:  # one slide can teach several classes
             present = require_two_classes(pd.concat([each.rows["label"] for each in cohorts]), cohorts[0].name)
             if self.sensitivity:
                 first_positive(present)  # stops before the long part
 
         datasets, tables = self._fused(cohorts, tests) if len(cohorts) > 1 else self._alone(cohorts[0], tests)
+        datasets = [replace(each, intakes=intakes) for each in datasets]
         return self._checked(datasets, tables, cohorts[0], left_out, with_slides), tables
 
     def prepare_for(self, grader: Grader, cohort: Cohorts) -> Dataset:
@@ -116,14 +120,16 @@ class Study:
         cohorts = self._labelled_by_patient(cohorts) if len(cohorts) > 1 else cohorts
         classes = [_named_class(name) for name in comma_separated(self.classes)]
         chosen = [with_classes(each, "grade", classes, False, with_slides) for each in cohorts]
+        intakes = _intakes(cohorts, chosen, 0)
         cohorts, left_out = [each for each, _ in chosen], [note for _, notes in chosen for note in notes]
+        self.vet(cohorts)
         if fused:
             table = fused_for(cohorts, grader.sources, self.extractor, patient_labels(cohorts))
         else:
             table = self._labelled(joined(self.extractor.to_grade(cohorts[0], grader.sources[0])))
         if (unlabelled := (table.rows["label"] == "") & (table.rows["status"] == "ok")).any():
             left_out.append(f"Left out {plural(unlabelled.sum(), 'case')} with neither a label nor annotations.")
-        dataset = Dataset(table.with_rows(table.rows[~unlabelled]), grader.sources)
+        dataset = Dataset(table.with_rows(table.rows[~unlabelled]), grader.sources, intakes=intakes)
         if dataset.usable.empty:
             raise InputError(f"no labelled case could be used. The first: {table.rows['message'].iloc[0]}")
         return self._checked([dataset], [], cohorts[0], left_out, with_slides)[0]
@@ -247,6 +253,10 @@ class Study:
                 raise InputError(f"--features: '{giveaway}' is the label, so it cannot be learnt from.")
             return [name for name in match_columns(cohort, patterns) if name != giveaway]
         return patterns
+
+
+def _intakes(given: list[Cohort], chosen: list[tuple[Cohort, list[str]]], first_test: int) -> tuple[Intake, ...]:
+    return tuple(Intake.of(given[at].rows, kept.rows, at >= first_test) for at, (kept, _) in enumerate(chosen))
 
 
 def _without_organs(table: FeatureTable) -> FeatureTable:

@@ -1,6 +1,7 @@
 """The report of an evaluation."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,51 +9,86 @@ import pandas as pd
 
 from gleason.cohort.patients import resampling_units
 from gleason.core.grades import BENIGN, INSIGNIFICANT
+from gleason.evaluation.detection import title_of
 from gleason.evaluation.metrics import probabilities_of
 from gleason.evaluation.results import Evaluation
-from gleason.report import figures
+from gleason.model.dataset import Dataset
+from gleason.report import figures, plots
 from gleason.report.cases import Draw, cards, ungraded
+from gleason.report.checklists import GUIDELINES, checklists_of
+from gleason.report.methods import methods_of
 from gleason.report.page import write_page
+from gleason.report.tables import tables_of
+from gleason.report.writers.evaluation_tables import FIGURES, METHODS, TABLES
+from gleason.run.outputs import REPORT, write_table, write_text
 
 SHOWN_ERRORS = 12
 VIOLINS = 6
 
 
 def write_evaluation_report(
-    path: Path,
+    folder: Path,
     evaluation: Evaluation,
-    features: pd.DataFrame,
+    dataset: Dataset,
     draw: Draw,
     provenance: Mapping[str, str],
     recipes: str,
     remark: str,
 ) -> None:
-    """`features` is the table that was learnt from, and `recipes` the text of the recipes."""
-    metrics, graded = evaluation.metrics, evaluation.graded
-    classes = metrics["classes"]
-    leading = list(metrics["learnt"].get("features", {}))[:VIOLINS]
+    """The page, and all that a paper takes from it. `dataset` was learnt from, and `recipes` is the recipes' text."""
+    metrics, methods = evaluation.metrics, methods_of(evaluation, dataset)
+    tables, checklists = tables_of(evaluation), checklists_of(evaluation, dataset)
+    for name, table in (tables | checklists).items():
+        write_table(folder / TABLES / f"{name}.csv", table)
+    write_text(folder / METHODS, f"{methods}\n")
     content = {
         "metrics": metrics,
-        "roc": figures.roc_curves(graded, {name: metrics["per_class"][name]["roc_area"]["value"] for name in classes}),
-        "reliability": figures.reliability_curve(graded, classes),
-        "violins": figures.violins(features, leading, classes) if leading else None,
-        "simplices": calibration_simplices(evaluation),
-        "errors": cards(gravest_errors(graded, classes), draw),
+        "figures": _figures(folder / FIGURES, evaluation, dataset.usable),
+        "methods": methods,
+        "checklists": {GUIDELINES[name]: table.to_dict("records") for name, table in checklists.items()},
+        "title_of": title_of,
+        "errors": cards(gravest_errors(evaluation.graded, metrics["classes"]), draw),
         "ungraded": ungraded(evaluation.predictions),
         "provenance": provenance,
         "recipes": recipes,
         "remark": remark,
     }
-    write_page(path, "evaluation.html", content)
+    write_page(folder / REPORT, "evaluation.html", content)
 
 
-def calibration_simplices(evaluation: Evaluation) -> str | None:
+def _figures(folder: Path, evaluation: Evaluation, features: pd.DataFrame) -> dict[str, str | None]:
+    """Each is drawn once, for the page and for its files."""
+    metrics = evaluation.metrics
+    found: dict[str, str | None] = {}
+
+    def add(name: str, rows: int = 0) -> None:
+        found[name] = figures.in_one_column(partial(getattr(plots, name), evaluation=evaluation), folder / name, rows)
+
+    add("roc")
+    add("calibration")
+    for name, key in {
+        "decision_curve": "detection",
+        "permutations": "permutations",
+        "learning_curve": "learning_curve",
+    }.items():
+        if metrics.get(key):
+            add(name)
+    if metrics["subgroups"]:
+        add("subgroups", len(plots.subgroup_rows(evaluation)))
+    if "readers" in metrics:
+        add("readers", len(plots.reader_rows(evaluation)))
+    if leading := list(metrics["learnt"].get("features", {}))[:VIOLINS]:
+        found["features"] = figures.violins(features, leading, metrics["classes"], folder / "features")
+    return found | {"simplices": calibration_simplices(evaluation, folder / "simplices")}
+
+
+def calibration_simplices(evaluation: Evaluation, save_as: Path | None = None) -> str | None:
     """Drawn where there are three classes and the learner's own scores are shares, as a forest's votes are."""
     classes, graded = evaluation.metrics["classes"], evaluation.graded.drop_duplicates("case")
     before = evaluation.scores.reindex(index=graded.index, columns=classes).fillna(0).to_numpy(float)
     if len(classes) != 3 or (before < 0).any() or not np.allclose(before.sum(axis=1), 1):
         return None
-    return figures.simplices(before, probabilities_of(graded, classes), graded["label"].to_numpy(), classes)
+    return figures.simplices(before, probabilities_of(graded, classes), graded["label"].to_numpy(), classes, save_as)
 
 
 def gravest_errors(graded: pd.DataFrame, classes: list[str]) -> pd.DataFrame:

@@ -1,26 +1,32 @@
-"""Figures, each as a URI that a page can hold."""
+"""Figures at a journal's size, each as a URI that a page can hold, and if wanted as files."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+import textwrap
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import matplotlib
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from gleason.evaluation.metrics import BINS, confidence_bins, probabilities_of
+from gleason.report import plots
 from gleason.report.colours import colour_of
 from gleason.report.page import data_uri
 
-INK = "#33475b"  # for what is no class
+COLUMN_IN, PAGE_IN = 3.5, 7.2  # 89 and 183 mm
 MAX_POINTS = 400
 STYLE = {
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "font.size": 10,
     "legend.frameon": False,
+    "lines.linewidth": 1.2,
+    "pdf.fonttype": 42,  # journals refuse Type 3
     "svg.fonttype": "none",
     "svg.hashsalt": "gleason",
     "text.parse_math": False,  # users' names may hold a $
@@ -34,79 +40,80 @@ class Drawing:
 
 
 @contextmanager
-def drawing(width_in: float, height_in: float) -> Iterator[Drawing]:
-    """A figure to draw on, whose `uri` is set when the block ends."""
-    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        result = Drawing(Figure(figsize=(width_in, height_in), layout="constrained"))
+def drawing(
+    width_in: float, height_in: float, save_as: Path | None = None, margins_in: Sequence[float] | None = None
+) -> Iterator[Drawing]:
+    """A figure to draw on, whose `uri` is set when the block ends. `save_as` gets the suffixes .svg and .pdf.
+
+    Margins (left, bottom, right, top) that are given spare the drawing that would measure them.
+    """
+    style = STYLE | {"font.size": 8 if width_in <= PAGE_IN else 10}
+    with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a browser finds a font that has it
+        result = Drawing(figure := Figure(figsize=(width_in, height_in), layout=None if margins_in else "constrained"))
+        if margins_in:
+            left, bottom, right, top = np.array(margins_in) / [width_in, height_in, width_in, height_in]
+            figure.subplots_adjust(left, bottom, 1 - right, 1 - top, wspace=0.3, hspace=0.45)
         yield result
         encoded = io.BytesIO()
-        result.figure.savefig(encoded, format="svg", metadata={"Date": None, "Creator": None})
+        figure.savefig(encoded, format="svg", metadata={"Date": None, "Creator": None})
+        if save_as:
+            save_as.parent.mkdir(exist_ok=True)
+            save_as.with_suffix(".svg").write_bytes(encoded.getvalue())
+            figure.set_layout_engine(None)
+            figure.savefig(save_as.with_suffix(".pdf"), metadata={"CreationDate": None})
     result.uri = data_uri("image/svg+xml", encoded.getvalue())
 
 
-def roc_curves(graded: pd.DataFrame, areas: Mapping[str, float | None]) -> str:
-    with drawing(4.6, 4.2) as result:
-        axes = result.figure.subplots()
-        axes.plot([0, 1], [0, 1], ":", color="grey", label="chance")
-        for name, area in areas.items():
-            if area is not None:
-                positive = (graded["label"] == name).groupby(-probabilities_of(graded, [name])[:, 0])
-                hits, alarms = positive.sum().cumsum(), (positive.size() - positive.sum()).cumsum()
-                curve = np.r_[0, alarms / alarms.iloc[-1]], np.r_[0, hits / hits.iloc[-1]]
-                axes.plot(*curve, color=colour_of(name), label=f"{name} ({area:.2f})")
-        axes.set(xlabel="False-positive rate", ylabel="Sensitivity", aspect="equal")
-        axes.legend(loc="lower right")
+def in_one_column(plot: Callable[[Axes], None], save_as: Path | None = None, rows: int = 0) -> str:
+    """A square plot; or one with so many labelled `rows`."""
+    size = (COLUMN_IN, 0.6 + 0.2 * rows) if rows else (COLUMN_IN, COLUMN_IN + 0.1)
+    with drawing(*size, save_as, None if rows else (0.55, 0.42, 0.12, 0.35)) as result:
+        plot(result.figure.subplots())
     return result.uri
 
 
 def reliability_curve(graded: pd.DataFrame, classes: Sequence[str]) -> str:
-    """With two classes, the graver one's probability against its frequency; else confidence against accuracy."""
-    probabilities = probabilities_of(graded, classes)
-    if len(classes) == 2:
-        stated, happened = probabilities[:, 1], graded["label"] == classes[1]
-        words = f"Stated probability of {classes[1]}", f"Share that is {classes[1]}"
-    else:
-        stated, happened = probabilities.max(axis=1), graded["label"] == graded["predicted"]
-        words = "Stated confidence", "Share that is right"
-    bins = pd.DataFrame({"stated": stated, "happened": happened.to_numpy()}).groupby(confidence_bins(stated))
-    means, shares = bins.mean(), bins.size() / len(stated)
-    with drawing(4.6, 4.2) as result:
-        axes = result.figure.subplots()
-        axes.bar((shares.index + 0.5) / BINS, shares, 0.9 / BINS, color="#dde3ea", label="share of cases")
-        axes.plot([0, 1], [0, 1], ":", color="grey", label="perfect")
-        axes.plot(means["stated"], means["happened"], color=INK, linewidth=1)
-        axes.scatter(means["stated"], means["happened"], 10 + 200 * shares, INK, label="model")
-        axes.set(xlabel=words[0], ylabel=words[1], aspect="equal", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
-        axes.legend(loc="upper left")
-    return result.uri
+    return in_one_column(lambda axes: plots.reliability(axes, graded, classes))
 
 
-def violins(table: pd.DataFrame, features: Sequence[str], classes: Sequence[str]) -> str:
+def violins(table: pd.DataFrame, features: Sequence[str], classes: Sequence[str], save_as: Path | None = None) -> str:
     """Each feature's distribution by grade, with its quartiles."""
     rows = -(-len(features) // 3)
-    with drawing(9.6, 2.6 * rows) as result:
+    with drawing(PAGE_IN, 1.9 * rows, save_as, (0.5, 0.3, 0.1, 0.4)) as result:
         for panel, feature in enumerate(features):
-            axes = result.figure.add_subplot(rows, 3, panel + 1)
-            for position, name in enumerate(classes):
-                values = table[feature][table["label"] == name].dropna().to_numpy(float)
-                if len(np.unique(values)) > 1:
-                    axes.violinplot(values, [position], widths=0.8, showextrema=False)
-                    axes.collections[-1].set(facecolor=colour_of(name), alpha=0.55)
-                if len(values):
-                    low, median, high = np.percentile(values, [25, 50, 75])
-                    axes.vlines(position, low, high, color="black", linewidth=3)
-                    axes.plot(position, median, "o", color="white", markeredgecolor="black", markersize=5)
-            axes.set_xticks(range(len(classes)), classes)
-            axes.set_title(feature.replace("__original_", ": ").replace("__", ": "), fontsize=8.5)
+            violin(result.figure.add_subplot(rows, 3, panel + 1), table, feature, classes)
     return result.uri
 
 
-def simplices(before: np.ndarray, after: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> str:
+def violin(axes: Axes, table: pd.DataFrame, feature: str, classes: Sequence[str]) -> None:
+    shapes, quartiles = {}, np.full((len(classes), 3), np.nan)
+    for position, name in enumerate(classes):
+        values = table[feature][table["label"] == name].dropna().to_numpy(float)
+        if len(values):
+            quartiles[position] = np.percentile(values, [25, 50, 75])
+        if len(values) and values.std() > 0:  # a Gaussian kernel of Scott's width
+            levels, some = np.linspace(values.min(), values.max(), 60), values[:: len(values) // 5000 + 1]
+            density = np.exp(-0.5 * ((levels[:, None] - some) / (values.std() * len(some) ** -0.2)) ** 2).sum(axis=1)
+            half = 0.4 * density / density.max()
+            shapes[name] = np.c_[position + np.r_[half, -half[::-1]], np.r_[levels, levels[::-1]]]
+    axes.add_collection(PolyCollection(list(shapes.values()), facecolors=[*map(colour_of, shapes)], alpha=0.55))
+    axes.vlines(range(len(classes)), quartiles[:, 0], quartiles[:, 2], color="black", linewidth=2.5)
+    axes.plot(quartiles[:, 1], "o", color="white", markeredgecolor="black", markersize=4)
+    axes.set_xticks(range(len(classes)), classes, fontsize="medium" if len(classes) < 6 else "x-small")
+    axes.locator_params("y", nbins=3)
+    title = feature.removeprefix("table__").replace("__original_", ": ").replace("__", ": ")
+    axes.set_title(textwrap.fill(title, 36, max_lines=2), fontsize="small", y=1)
+
+
+def simplices(
+    before: np.ndarray, after: np.ndarray, labels: np.ndarray, classes: Sequence[str], save_as: Path | None = None
+) -> str:
     """Three classes' probabilities as points in a triangle, before calibration and after it."""
     corners = np.array([[0, 0], [0.5, np.sqrt(3) / 2], [1, 0]])
     shown = slice(None, None, len(labels) // MAX_POINTS + 1)
     start, end, labels = before[shown] @ corners, after[shown] @ corners, labels[shown]
-    with drawing(9.6, 4.4) as result:
+    with drawing(PAGE_IN, 3.3, save_as, (0.1, 0.05, 0.1, 0.25)) as result:
         left, right = result.figure.subplots(1, 2)
         for axes, points, title in ((left, start, "Before calibration"), (right, end, "After calibration")):
             axes.fill(*corners.T, fill=False, color="grey")

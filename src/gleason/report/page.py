@@ -49,5 +49,9 @@ def _environment() -> Environment:
     return environment
 
 
+def rendered(template: str, content: Mapping[str, Any]) -> str:
+    return _environment().get_template(template).render(content)
+
+
 def write_page(path: Path, template: str, content: Mapping[str, Any]) -> None:
-    write_text(path, _environment().get_template(template).render(content))
+    write_text(path, rendered(template, content))

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from gleason.report.colours import colour_of
-from gleason.report.figures import INK, drawing
+from gleason.report.figures import drawing
+from gleason.report.plots import INK
 
 _MARKS = {
     "published": ("Published, on the paper's images", "D", "#999999"),

@@ -21,7 +21,8 @@ def provenance(command: str, inputs: Iterable[Any], options: Mapping[str, Any]) 
     words = list(inputs)
     for name, given in options.items():
         for value in given if isinstance(given, list | tuple) else [] if given is None else [given]:
-            words += [f"--{name.replace('_', '-')}", Path(value) if name == "out" else value]
+            words.append(f"--{name.replace('_', '-')}")
+            words += [] if value is True else [Path(value) if name == "out" else value]
     paths = [Path(word) for word in words if isinstance(word, PathLike) or (isinstance(word, str) and exists(word))]  # noqa: PTH110
     short = _shortened(paths)
     files = [path for path in short if isfile(path)][:10]  # noqa: PTH113

@@ -7,7 +7,17 @@ from gleason.evaluation.results import Evaluation
 from gleason.run.outputs import REPORT, write_json, write_table
 
 METRICS, PREDICTIONS = "metrics.json", "predictions.csv"
-EVALUATION_FILES = (REPORT, METRICS, PREDICTIONS)  # the names that every evaluation needs
+METHODS, FIGURES, TABLES = "methods.txt", "figures", "tables"
+_FIGURES = "roc calibration decision_curve subgroups readers permutations learning_curve features simplices"
+_TABLES = (
+    "flow left_out cohort missing performance detection per_class confusion decision_curve subgroups readers "
+    "permutations learning_curve tripod_ai clear"
+)
+EVALUATION_FILES = (  # the names that an evaluation may need
+    *(REPORT, METRICS, PREDICTIONS, METHODS),
+    *(f"{FIGURES}/{name}.{suffix}" for name in _FIGURES.split() for suffix in ("svg", "pdf")),
+    *(f"{TABLES}/{name}.csv" for name in _TABLES.split()),
+)
 
 
 def write_evaluation_tables(folder: Path, evaluation: Evaluation) -> None:
