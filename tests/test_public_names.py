@@ -11,7 +11,9 @@ import gleason
 FUNCTIONS = {name: found for name in gleason.__all__ if inspect.isfunction(found := getattr(gleason, name))}
 
 
-@pytest.mark.parametrize("function", [*FUNCTIONS.values(), gleason.Model.grade], ids=lambda each: each.__name__)
+@pytest.mark.parametrize(
+    "function", [*FUNCTIONS.values(), gleason.Model.grade, gleason.Model.grade_slide], ids=lambda each: each.__name__
+)
 def test_a_docstring_gives_every_parameter_the_result_and_an_example(function):
     parameters, _, rest = inspect.getdoc(function).partition("Parameters\n")[2].partition("Returns\n")
     named = {name for line in re.findall(r"^[*\w][^:\n]*", parameters, re.M) for name in re.findall(r"\w+", line)}

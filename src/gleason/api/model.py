@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from gleason.api.arrays import Array, InMemory, Pixels, as_files
+from gleason.api.slide_result import SlideResult
 from gleason.cohort.reading import Source as CohortSource
 from gleason.cohort.reading import cohort_of_inputs
 from gleason.core.arguments import listed
+from gleason.core.errors import InputError
 from gleason.core.public import public
 from gleason.core.scoring import Guideline, ScoringRules, Specimen
 from gleason.evaluation.verdict import (
@@ -30,6 +33,9 @@ from gleason.run.outputs import REPORT
 from gleason.run.ownership import Outputs
 from gleason.run.provenance import provenance
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Model:
@@ -44,6 +50,17 @@ class Model:
 
     def __repr__(self) -> str:
         return f"Model({' + '.join(s.recipe.name for s in self.grader.sources)}: {', '.join(self.classes)})"
+
+    def _repr_html_(self) -> str:
+        from gleason.report.notebook import model_html
+
+        return model_html(repr(self), self.card, self.notes)
+
+    def plot_sensitivity(self, ax: "Axes | None" = None) -> "Axes":
+        """The card's sensitivities and intervals; on the Matplotlib axes `ax` or on new ones, which it returns."""
+        from gleason.report.notebook import plotted, sensitivities
+
+        return plotted(lambda axes: sensitivities(axes, self.card), ax)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -122,9 +139,10 @@ class Model:
     @public
     def grade(
         self,
-        *inputs: CohortSource | Sequence[CohortSource],
+        *inputs: CohortSource | InMemory | Sequence[CohortSource | InMemory],
         out: str | Path | None = None,
-        mask: str | Path | None = None,
+        mask: str | Path | Pixels | Sequence[Pixels] | None = None,
+        spacing_mm: Sequence[float] | None = None,
         roi: str | int | None = None,
         series: str | int | None = None,
         prevalence: float | None = None,
@@ -142,8 +160,11 @@ class Model:
 
         Parameters
         ----------
-        *inputs : path or DataFrame
-            Files, folders or cohorts.
+        *inputs : path, DataFrame, array or SimpleITK image; or a list
+            Files, folders or cohorts; or images in memory, of which no pixel stays on disk but in `out`. H&E is uint8
+            RGB and needs `mpp`. MRI needs `mask`, and several sequences are a dict such as {"t2": ..., "adc": ...}.
+        spacing_mm : optional
+            The size of a voxel of MRI arrays, in the order of their axes: (slices, rows, columns).
         out : path, optional
             The folder for report.html and predictions.csv; for slides also their tables, pages and maps.
             Where cases have labels, metrics.json holds the figures that `evaluate` would give.
@@ -152,8 +173,9 @@ class Model:
         prevalence : float, optional
             The share of cancer among such cases, or of significant cancer where no class is benign. The probabilities
             are moved to it by Bayes' rule; the grades, and so the sensitivity, stay as they are.
-        mask : path or str, optional
-            The mask or annotations of the cases that name none, or the column that names them.
+        mask : optional
+            The mask or annotations of the cases that name none, or the column that names them. For MRI in memory, an
+            array or a SimpleITK image for each.
         mpp : float, optional
             Micrometres per pixel of the images without an `mpp` cell. It overrides the files' own.
         treat_as : {"tile", "slide"}, optional
@@ -178,31 +200,71 @@ class Model:
         rules = ScoringRules.parse({"specimen": specimen, "guideline": guideline}, "grade")
         if out is not None:
             outputs = Outputs.folder(out, [REPORT, PREDICTIONS], given)
-        grader, extractor = (
-            self.grader,
-            Extractor(RunOptions(jobs, scheduler, cache, quiet, device), self.own_groups, treat_as),
-        )
         require_share("prevalence", prevalence)
-        grader = replace(grader, prevalence=prevalence)
-        chosen = {"roi": roi, "series": series}
-        apart = [[each] for each in given] if len(grader.sources) > 1 and given else [given]
+        grader, chosen = replace(self.grader, prevalence=prevalence), {"roi": roi, "series": series}
         exams = len({settings.get("sequence") for settings in grader.sources[0].recipe.features.values()}) > 1
-        cohorts = [with_choices(cohort_of_inputs(each, mask=mask, mpp=mpp, exams=exams), chosen) for each in apart]
-        parts = grade_in_parts(grader, cohorts, extractor, rules)
-        if out is None:
-            predictions = gathered(part.as_cohort() for part in parts)
-        else:
-            from gleason.report.grading import write_grades
+        with as_files(given, mask, grader, mpp, spacing_mm, RunOptions(jobs, scheduler, cache, quiet, device)) as held:
+            extractor = Extractor(held.options, self.own_groups, treat_as)
+            apart = [[each] for each in given] if len(grader.sources) > 1 and given else [held.sources]
+            cohorts = [cohort_of_inputs(each, mask=held.mask, mpp=mpp, exams=exams) for each in apart]
+            cohorts = [with_choices(cohort, chosen) for cohort in cohorts]
+            parts = grade_in_parts(grader, cohorts, extractor, rules)
+            if out is None:
+                predictions = gathered(part.as_cohort() for part in parts)
+            else:
+                from gleason.report.grading import write_grades
 
-            outputs.expect([METRICS] if any(any(cohort.rows.get("label", ())) for cohort in cohorts) else [])
-            outputs.protect(mask for cohort in cohorts for mask in cohort.masks())
-            asked, model = chosen | {"mpp": mpp, "as": treat_as, **rules.model_dump()}, self.path or self
-            record = provenance("grade", [model, *given], asked | {"mask": mask, "prevalence": prevalence, "out": out})
-            of_one_slide = provenance("grade", [model], asked)
-            predictions = write_grades(outputs, parts, grader, cohorts[0], extractor, rules, record, of_one_slide)
+                outputs.expect([METRICS] if any(any(cohort.rows.get("label", ())) for cohort in cohorts) else [])
+                outputs.protect(mask for cohort in cohorts for mask in cohort.masks())
+                asked, model = chosen | {"mpp": mpp, "as": treat_as, **rules.model_dump()}, self.path or self
+                further = {"mask": held.mask, "prevalence": prevalence, "out": out}
+                record = provenance("grade", [model, *held.sources], asked | further)
+                of_one_slide = provenance("grade", [model], asked)
+                predictions = write_grades(outputs, parts, grader, cohorts[0], extractor, rules, record, of_one_slide)
+        if held.files:
+            return predictions.rows.drop(columns=held.files).reset_index(drop=True)
         if len(given) == len(grader.sources) == 1 and isinstance(given[0], pd.DataFrame):
             return predictions.to_frame().set_axis(given[0].index[-len(cohorts[0].rows) :][predictions.rows.index])
         return predictions.to_frame().reset_index(drop=True)
+
+    @public
+    def grade_slide(
+        self,
+        slide: str | Path | Array,
+        *,
+        mpp: float | None = None,
+        specimen: Specimen = "biopsy",
+        guideline: Guideline = "isup",
+        jobs: int | None = None,
+        cache: str | Path | bool = True,
+        quiet: bool = False,
+    ) -> SlideResult:
+        """Grade one slide as `grade` does, and keep its map in memory. One that cannot be graded is an `InputError`.
+
+        Parameters
+        ----------
+        slide : path or array
+            A slide's file, or its pixels as uint8 RGB.
+        mpp, specimen, guideline, jobs, cache, quiet
+            As for `grade`.
+
+        Returns
+        -------
+        SlideResult
+            Its `summary`, `cores`, `tiles`, `map`, `probabilities`, `tissue_mask` and `plot_map`.
+
+        Examples
+        --------
+        >>> gleason.load("starter").grade_slide("biopsy.svs").plot_map()
+        """
+        rules = ScoringRules.parse({"specimen": specimen, "guideline": guideline}, "grade_slide")
+        self.grader.require_slide_scorer()
+        with as_files([slide], None, self.grader, mpp, None, RunOptions(jobs, None, cache, quiet)) as held:
+            cohort = cohort_of_inputs(held.sources, mpp=mpp)
+            if len(cohort.rows) > 1 or "status" in cohort.rows:
+                raise InputError(f"grade_slide takes one slide's image, and {cohort.name} is none. Use `grade`.")
+            (found,) = grade_in_parts(self.grader, [cohort], Extractor(held.options, self.own_groups, "slide"), rules)
+        return SlideResult.of(replace(found, rows=found.rows.drop(columns=held.files)))
 
 
 @public

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from html import escape
 
 import pandas as pd
 
@@ -38,6 +39,11 @@ class Findings:
         return pd.DataFrame(
             [(p.severity, p.where, p.message) for p in self.problems], columns=["severity", "where", "message"]
         )
+
+    def _repr_html_(self) -> str:
+        with pd.option_context("display.max_colwidth", None):
+            table = self.table.to_html(index=False, max_rows=100) if self.problems else ""
+        return f"<div><pre>{escape(self.summary)}</pre>{table}<p><b>{escape(str(self).splitlines()[-1])}</b></p></div>"
 
     def __str__(self) -> str:
         errors, warnings = len(self.errors), len(self.problems) - len(self.errors)

@@ -123,6 +123,8 @@ def _features(source: Source) -> str:
     elif source.extracted and recipe.modality == "histology":
         scale = f"at {mpp:g} µm per pixel" if (mpp := recipe.input.get("mpp")) else "at their own scale"
         text = f"H&E images were measured {scale}, giving {count} ({groups}) under the recipe {recipe.name}."
+    elif source.extracted and recipe.modality == "embeddings":
+        text = f"Each tile was given as an embedding of {count}."
     elif source.extracted:
         text = (
             f"From each {recipe.input.get('rows', 'lesion')} on MRI, {count} ({groups}) were measured under the recipe "
@@ -143,7 +145,8 @@ def _learning(evaluation: Evaluation, dataset: Dataset) -> dict[str, str]:
         ", one for each cohort, whose evidence was then weighed and summed for each patient." if recipes[1:] else "."
     )
     if dataset.with_slides:
-        model += " It graded tiles, from which each slide was scored, cleared as benign or called suspicious."
+        kind = recipes[0].slide_learner["kind"]
+        model += f" The slide learner {kind} then scored each slide, cleared it as benign or called it suspicious."
     kinds = list(dict.fromkeys(step["kind"] for recipe in recipes for step in recipe.selection))
     combat = next((recipe.combat for recipe in recipes if recipe.combat), None)
     fitting, folds = recipes[0].fitting, evaluation.graded["fold"].nunique()
