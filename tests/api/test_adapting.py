@@ -128,7 +128,8 @@ def test_evaluate_and_grade_give_a_saved_model_the_same_figures(model, tmp_path,
     assert model.card.data in (tmp_path / "grades/report.html").read_text()
 
 
-def test_a_saved_model_takes_a_test_set_and_no_training_options(model, rest):
+def test_a_saved_model_takes_a_test_set_and_no_training_options(model, rest, tmp_path):
+    assert model.card.data in gleason.evaluate(model, test=rest, out=tmp_path, **QUICK).report.read_text()
     with pytest.raises(gleason.InputError, match="--test COHORT"):
         gleason.evaluate(model)
     with pytest.raises(gleason.InputError, match="--recipe belongs to training"):

@@ -163,7 +163,9 @@ def evaluate(
     record = provenance("evaluate", cohort, {"test": test, **asked, "as": treat_as, "seed": seed, "out": out})
     with outputs as folder:
         write_evaluation_tables(folder, evaluation)
-        write_evaluation_report(folder, evaluation, datasets[0], draw, record, recipes, remark)
+        write_evaluation_report(
+            folder, evaluation, datasets[0], draw, record, recipes, remark, model.card if model else None
+        )
     return replace(evaluation, report=outputs.place / REPORT)
 
 

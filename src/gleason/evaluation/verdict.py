@@ -159,7 +159,7 @@ def unfamiliarity_advice(share: float) -> str:
         return f"{text}: few enough for this to be the kind of material that it learnt from."
     return (
         f"{text}, so do not rely on their grades. Check that their scale and preparation are what the model expects; "
-        "then label some of them, and measure with `gleason evaluate --test` or add them to the training cohort."
+        "then label some of them, measure with `gleason evaluate --test`, and run `gleason adapt`."
     )
 
 

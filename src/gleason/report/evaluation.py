@@ -12,6 +12,7 @@ from gleason.core.grades import BENIGN, INSIGNIFICANT
 from gleason.evaluation.detection import title_of
 from gleason.evaluation.metrics import probabilities_of
 from gleason.evaluation.results import Evaluation
+from gleason.model.card import ModelCard
 from gleason.model.dataset import Dataset
 from gleason.report import figures, plots
 from gleason.report.cases import Draw, cards, ungraded
@@ -34,8 +35,9 @@ def write_evaluation_report(
     provenance: Mapping[str, str],
     recipes: str,
     remark: str,
+    card: ModelCard | None,
 ) -> None:
-    """The page, and all that a paper takes from it. `dataset` was learnt from, and `recipes` is the recipes' text."""
+    """The page, and all that a paper takes from it. `dataset` was learnt from, unless `card` is a saved model's."""
     metrics, methods = evaluation.metrics, methods_of(evaluation, dataset)
     tables, checklists = tables_of(evaluation), checklists_of(evaluation, dataset)
     for name, table in (tables | checklists).items():
@@ -52,6 +54,7 @@ def write_evaluation_report(
         "provenance": provenance,
         "recipes": recipes,
         "remark": remark,
+        "model_card": card,
     }
     write_page(folder / REPORT, "evaluation.html", content)
 
