@@ -8,9 +8,11 @@ import pandas as pd
 import pytest
 import shapely
 from embedding_files import BANDS, SIDE, TRIDENT, tiles_of, write_h5, write_job
+from PIL import Image
 from slide_files import feature, mosaic, polygon, ring, write_pyramid
 
 import gleason
+from gleason.cohort.reading import cohort_of_inputs
 from gleason.histology.embeddings.files import read_header
 from gleason.slides.placing import grid_of
 
@@ -28,6 +30,7 @@ def model(job, tmp_path_factory):
     return gleason.load(path)
 
 
+@pytest.mark.slow
 def test_a_folder_and_its_sheet_are_checked_and_evaluated(job, tmp_path):
     assert not gleason.check(job, **QUIET).errors
     result = gleason.evaluate(job, out=tmp_path, **QUIET)
@@ -150,3 +153,14 @@ def test_a_model_of_embeddings_is_judged_and_adapted_and_then_claims_no_sensitiv
     adapted = model.adapt(job, **QUIET)
     assert adapted.grader.card.adaptations[0].changed and adapted.card.slide_sensitivity is None
     assert gleason.evaluate(adapted, test=job, **QUIET).metrics["quadratic_kappa"]["value"] > 0.85
+
+
+def test_a_folder_keeps_its_images_whatever_lies_beside_them(tmp_path):
+    write_h5(tmp_path / "features_a" / "S0.h5", *tiles_of("3+3", 0)[:2])
+    write_h5(tmp_path / "patches" / "S0_patches.h5", *tiles_of("3+3", 0)[:2])
+    Image.new("RGB", (8, 8)).save(tmp_path / "S0.jpg")
+    assert [case.image.name for case in cohort_of_inputs([tmp_path]).cases()] == ["S0.h5"]
+    Image.new("RGB", (8, 8)).save(tmp_path / "S0.tiff")
+    assert [case.image.name for case in cohort_of_inputs([tmp_path]).cases()] == ["S0.jpg", "S0.tiff"]
+    (tmp_path / "manifest.csv").write_text("image,label\nS0.tiff,3+3\n")
+    assert list(gleason.read_cohort(tmp_path)["image"]) == ["S0.tiff"]

@@ -28,6 +28,7 @@ def adapt(
     mask: str | Path | None = None,
     mpp: float | None = None,
     treat_as: TreatAs = None,
+    device: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     cache: str | Path | bool = True,
@@ -54,6 +55,8 @@ def adapt(
         Micrometres per pixel of the images without an `mpp` cell. It overrides the files' own.
     treat_as : {"tile", "slide"}, optional
         What every H&E image is. Otherwise a slide is whatever covers over 16 tiles.
+    device : str, optional
+        Where an encoder runs: "cpu", "cuda", "cuda:1" or "mps". By default a GPU, if there is one.
     jobs, scheduler, cache, quiet
         Processes (by default one a core); a Dask address; the feature cache's folder, or False; no progress bars.
 
@@ -70,7 +73,7 @@ def adapt(
     cohort, model = listed(cohort), model if isinstance(model, Model) else load(model)
     if out is not None:
         Outputs.files(out, inputs=[*cohort, model.path and model_file(model.path)])  # stops now if `save` would
-    extractor = Extractor(RunOptions(jobs, scheduler, cache, quiet), model.own_groups, treat_as)
+    extractor = Extractor(RunOptions(jobs, scheduler, cache, quiet, device), model.own_groups, treat_as)
     study = Study(extractor=extractor, label=label, patient_pattern=patient_pattern, mask=mask, mpp=mpp)
     dataset = study.prepare_for(model.grader, cohort)
     with progress_bar("Adapting", 1, quiet) as advance:

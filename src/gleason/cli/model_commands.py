@@ -7,8 +7,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import gleason
-from gleason.cli.commands import COLUMNS, IMAGES, RUNNING, Cohorts, app
-from gleason.cli.options import Columns, Images, Running, Seed, arguments
+from gleason.cli.commands import COLUMNS, IMAGES, MEASURING, Cohorts, app
+from gleason.cli.options import Columns, Images, Measuring, Seed, arguments
 from gleason.cli.summaries import finish, say
 
 
@@ -22,7 +22,7 @@ def adapt(
     seed: Seed = 0,
     columns: Columns = COLUMNS,
     images: Images = IMAGES,
-    running: Running = RUNNING,
+    running: Measuring = MEASURING,
 ) -> int:
     """Move a model to your laboratory, with a few labelled tiles, lesions, or annotated or scored slides.
 

@@ -20,7 +20,7 @@ from gleason.cohort.folders import (
 )
 from gleason.cohort.headers import ROLES, image_columns, is_known, squeezed
 from gleason.cohort.problems import Problem, stop_on_errors
-from gleason.cohort.sheets import add_images, embeddings_in, sheet_in
+from gleason.cohort.sheets import add_images, images_or_embeddings, sheet_in
 from gleason.cohort.sidecar import with_sidecar
 from gleason.cohort.tables import Table, read_table, table_of_frame
 from gleason.core.errors import InputError
@@ -196,8 +196,8 @@ def _as_source(source: Source, mask: str | Path | None, exams: bool = False) -> 
         if manifest_in(path) or is_class_folder(path):
             return path
         found = [pair for pair in find_images(path) if not (mask and pair[0].resolve() == Path(mask).resolve())]
-        if all(kind_of(image) is not Kind.SLIDE for image, _ in found):  # Trident's thumbnails are no cases
-            found = [(file, None) for file in embeddings_in(path)] or found
+        wanted = images_or_embeddings([image for image, _ in found], path)
+        found = [pair for pair in found if pair[0] in wanted]
         if not found:
             raise InputError(f"{source} holds no images.")
         if exams and mask:

@@ -40,9 +40,10 @@ def sheet_in(folder: Path) -> Path | None:
 def add_images(table: Table, sheet: Path) -> None:
     """Give the table a column `image`, from whichever of its columns names most of the files below it."""
     roles = find_roles(table.texts)
-    if table.feature_names or set(image_columns(roles)) - {""} or not (files := embeddings_in(sheet.parent)):
+    listed = [cell for header in roles.get("image", ()) for cell in table.texts[header]]
+    if table.feature_names or (image_columns(roles) and sheet.stem.lower() == "manifest"):
         return
-    if any((sheet.parent / cell).suffix in (".h5", ".hdf5") for h in roles.get("image", ()) for cell in table.texts[h]):
+    if any(kind_by_name(Path(e)) is Kind.EMBEDDINGS for e in listed) or not (files := embeddings_in(sheet.parent)):
         return
     by_stem = defaultdict(list)
     for file in files:
@@ -65,3 +66,13 @@ def add_images(table: Table, sheet: Path) -> None:
     table.texts["image"] = [by_stem.get(name, [beside / f"{name}.h5"])[0].as_posix() if name else "" for name in names]
     if "case" not in roles:
         table.texts["case"] = names
+
+
+def images_or_embeddings(images: list[Path], folder: Path) -> set[Path]:
+    """Of all that a folder holds: its embeddings, unless it has other images than the thumbnails of their slides."""
+    pixels = {image for image in images if kind_by_name(image) is not Kind.EMBEDDINGS}
+    if len(pixels) == len(images):
+        return pixels
+    embedded = embeddings_in(folder)
+    stems = {file.stem for file in embedded}
+    return set(embedded or images) if all(e.stem in stems and e.suffix == ".jpg" for e in pixels) else pixels

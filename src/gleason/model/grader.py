@@ -168,6 +168,8 @@ def train_grader(dataset: Dataset, split: Split = "patient", seed: int = 0) -> t
             classifier, out_of_fold = fit_fused(sample, fits, recipe.fitting.coverage)
         elif bags.slides or recipe.of_tiles:
             asked = {"sensitivity": dataset.sensitivity} if dataset.sensitivity else {}
+            if dataset.estimator is not None and recipe.slide_learner.get("kind") == "pooled":
+                raise InputError("the slide learner `pooled` takes no estimator. Use a recipe with `pattern-map`.")
             learner = recipe.build_slide_learner().model_copy(update=asked)
             classes, classifier, out_of_fold, scorer = learner.fit(bags, fits[0], seed)
         else:

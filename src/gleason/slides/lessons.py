@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gleason.core.errors import InputError
 from gleason.core.grades import BENIGN, CANCER, PATTERNS, in_order
 from gleason.learn.pipeline import Inputs
 from gleason.learn.scaling import Standardiser
@@ -51,11 +50,6 @@ class Lessons:
             if label != CANCER or CANCER in classes:  # it would be a class beside its own patterns
                 groups.setdefault(case if case in bags.slides else (bags.patients[case], label), []).append(case)
         first = [cases[0] for cases in groups.values()]
-        if BENIGN not in bags.labels:
-            raise InputError(
-                "slides' scores alone cannot show what benign tissue looks like, because no slide is benign. "
-                "Add benign slides, or annotations in a `mask` column."
-            )
         held = [_classes_of(label, classes) for label in bags.labels[first]]
         patterns = np.array([(each[0], each[-1]) for each in held])
         slides = cls(bags, list(groups.values()), bags.labels[first], bags.patients[first], classes, patterns)

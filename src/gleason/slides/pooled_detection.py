@@ -25,7 +25,8 @@ class PooledDetector(Detector, tag="pooled-detector"):
         mass = cancer * tissue / tile_cells**2
         pooled = (mass * cancer).sum() / (mass.sum() + 1)  # the 1 keeps a lone tile under a half
         firm = np.minimum(cancer, pooled) * (tissue > 0)
-        return Evidence(np.maximum(window_means(cancer, tissue, WINDOW_SIGMA * tile_cells)[0], firm), firm)
+        means, _ = window_means(cancer, tissue, WINDOW_SIGMA * tile_cells)
+        return Evidence(np.maximum(np.minimum(means, 2 * cancer), firm), firm)  # a clean cell beside a focus is clean
 
     @classmethod
     def on_slides(

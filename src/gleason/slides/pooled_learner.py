@@ -29,12 +29,13 @@ CALIBRATION_TILES, CALIBRATION_ROUNDS, SLOPES = 50_000, 20, (0.5, 20)
 
 
 class PooledLearner(PatternMapLearner):
-    """Where no slide has a score alone, every label is a tile's own, and the recipe's `learner` learns from those."""
+    """It needs slides with a score alone, and benign ones. Without either, it works as its base does."""
 
     C: tuple[PositiveFloat, ...] = Field((8.0, 80.0, 800.0), min_length=1)  # to choose from; the ridge is features / C
 
     def fit(self, bags: Bags, fit_instances: FitInstances, seed: int) -> SlideFit:
-        if all(bag.annotated is not None or bags.labels[at] == BENIGN for at, bag in bags.slides.items()):
+        scored = [at for at, bag in bags.slides.items() if bag.annotated is None and bags.labels[at] != BENIGN]
+        if not scored or BENIGN not in bags.labels:
             return super().fit(bags, fit_instances, seed)
         slides, costs = Lessons.of(bags, seed), sorted(self.C)
         folds = assign_folds(np.array([LABELS.index(label) for label in slides.labels]), slides.patients, FOLDS, seed)
