@@ -134,6 +134,27 @@ def test_grades_keep_the_index_of_a_shuffled_and_filtered_table():
     pd.testing.assert_series_equal(some["p"], model.grade(table, **QUICK)["p_GG2"][some.index], check_names=False)
 
 
+def test_every_step_keeps_the_index_so_that_results_land_on_their_own_rows(tmp_path):
+    options = {"jobs": 1, "quiet": True}
+    cohort = gleason.read_cohort(write_tiles(tmp_path, "b3"))
+    cohort["image"] = [str(tmp_path / name) for name in cohort["image"]]
+    model = gleason.train(cohort, recipe=gleason.Recipe(**RECIPE), split="image", **options)
+    some = cohort.sample(5, random_state=0)
+    features = gleason.extract(some, recipe=model.recipe, **options)
+    graded = [model.grade(each, mpp=model.mpp, **options) for each in (features, some["image"])]
+    for result in (gleason.read_cohort(some), features, *graded):
+        pd.testing.assert_series_equal(result["image"], some["image"], check_dtype=False)
+
+
+@pytest.mark.parametrize("change", [{"age": np.arange(10) * 9}, {"f__3": np.nan}])
+def test_copies_beside_other_clinical_values_or_with_a_gap_are_named_and_counted(change):
+    table = noise(columns=80).assign(age=np.arange(60) % 9 + 60)
+    table[table.filter(like="__").columns] += 1000
+    copies = table[:40:4].assign(patient=list("QRSTUVWXYZ"), **change)
+    found = notes(pd.concat([table, copies], ignore_index=True), features="*")
+    assert "under the patients 'P0-0' and 'Q'" in found and "In all, 10 cases seem to have a copy" in found
+
+
 def test_kappa_weighs_classes_by_their_true_distance():
     result = gleason.evaluate(noise(columns=3).assign(label=["GG1", "GG2", "GG5"] * 20), **OPTIONS)
     groups = result.predictions[["label", "predicted"]].map(lambda label: int(label[-1]))

@@ -65,6 +65,16 @@ def test_pages_of_a_tiles_size_are_never_answered_by_the_first(model, tmp_path):
     assert row["status"] == "failed" and "holds 2 images" in row["message"]
 
 
+def test_the_pictures_of_an_earlier_run_are_not_graded(model, tmp_path):
+    path = write_pyramid(tmp_path / "a.tif", CANCER, 1.0)
+    model.grade(tmp_path, out=tmp_path / "grades", **QUIET)
+    assert list(tmp_path.rglob("*.jpg"))
+    for name in ("figures", "slides/a-tif.zoom"):
+        (tmp_path / "grades" / name).mkdir(exist_ok=True)
+        Image.fromarray(BENIGN).save(tmp_path / "grades" / name / "0.png")
+    assert model.grade(tmp_path, **QUIET)["image"].tolist() == [path.as_posix()]
+
+
 def test_a_folder_has_a_row_for_every_slide_read_or_not(model, tmp_path):
     write_dicom(tmp_path / "dicom" / "a", BENIGN, 1.0)
     write_dicom(tmp_path / "dicom" / "b", CANCER, 1.0)

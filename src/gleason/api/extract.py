@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from gleason.cohort.checks import require_sound
-from gleason.cohort.reading import Source, cohort_or_images, load_cohort
+from gleason.cohort.reading import Source, cohort_or_images, frame_for, load_cohort
 from gleason.cohort.sidecar import sidecar_path
 from gleason.core.errors import InputError
 from gleason.core.features import feature_columns
@@ -69,6 +69,7 @@ def extract(
     -------
     DataFrame
         The cohort's columns, `status`, `message`, and features as `<group>__<name>`. A slide has a row for each tile.
+        A table's index is kept.
 
     Examples
     --------
@@ -87,11 +88,12 @@ def extract(
         raise InputError(f"{cases.name} has no column 'image', so there is nothing to take features from.")
     require_sound(cases)
     chosen = recipe_for(cases.with_rows(cases.rows.drop(columns=feature_columns(cases.rows.columns))), recipe, params)
-    table = joined(extractor.extract(cases, resolved := extractor.resolve(cases, chosen))).by_instance()
+    resolved = extractor.resolve(cases, chosen)
+    table = joined(extractor.extract(cases, resolved), renumber=False).by_instance()
     if not (table.rows["status"] == "ok").any():  # the columns depend on the settings alone
         columns = table.rows.columns.union(list(extractor.modality(resolved).names), sort=False)
         table = table.with_rows(table.rows.reindex(columns=columns))
     if out is not None:
         with outputs as folder:
             write_features(table, folder / Path(out).name, bound_for=outputs.place)
-    return table.to_frame()
+    return frame_for(cohort, given, table)

@@ -10,7 +10,7 @@ import pandas as pd
 from gleason.api.arrays import Array, InMemory, Pixels, as_files
 from gleason.api.slide_result import SlideResult
 from gleason.cohort.reading import Source as CohortSource
-from gleason.cohort.reading import cohort_of_inputs
+from gleason.cohort.reading import cohort_of_inputs, frame_for
 from gleason.core.arguments import listed
 from gleason.core.errors import InputError
 from gleason.core.public import public
@@ -139,7 +139,7 @@ class Model:
     @public
     def grade(
         self,
-        *inputs: CohortSource | InMemory | Sequence[CohortSource | InMemory],
+        *inputs: CohortSource | pd.Series | InMemory | Sequence[CohortSource | InMemory],
         out: str | Path | None = None,
         mask: str | Path | Pixels | Sequence[Pixels] | None = None,
         spacing_mm: Sequence[float] | None = None,
@@ -190,7 +190,8 @@ class Model:
         Returns
         -------
         DataFrame
-            A row for each case, with `status`, `predicted`, `plausible` and `p_<class>`. A lone table's index is kept.
+            A row for each case, with `status`, `predicted`, `plausible` and `p_<class>`. A lone table's or
+            column's index is kept.
 
         Examples
         --------
@@ -223,9 +224,10 @@ class Model:
                 predictions = write_grades(outputs, parts, grader, cohorts[0], extractor, rules, record, of_one_slide)
         if held.files:
             return predictions.rows.drop(columns=held.files).reset_index(drop=True)
-        if len(given) == len(grader.sources) == 1 and isinstance(given[0], pd.DataFrame):
-            return predictions.to_frame().set_axis(given[0].index[-len(cohorts[0].rows) :][predictions.rows.index])
-        return predictions.to_frame().reset_index(drop=True)
+        lone = given[0] if len(given) == 1 else None
+        if len(inputs) == 1 and isinstance(inputs[0], pd.Series) and len(given) == len(cohorts[0].rows):
+            lone = inputs[0]  # a column of files
+        return frame_for(lone if len(grader.sources) == 1 else None, cohorts[0], predictions)
 
     @public
     def grade_slide(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gleason.cohort.reading import Source, load_cohort
+from gleason.cohort.reading import Source, frame_for, load_cohort
 from gleason.core.public import public
 
 
@@ -35,10 +35,11 @@ def read_cohort(
     Returns
     -------
     DataFrame
-        A row for each case. It and its subsets remember which folder their paths start from.
+        A row for each case, under a table's index. It and its subsets remember which folder their paths start from.
 
     Examples
     --------
     >>> gleason.read_cohort("manifest.xlsx", label="ISUP").value_counts("label")
     """
-    return load_cohort(source, label=label, mask=mask, mpp=mpp, patient_pattern=patient_pattern).to_frame()
+    cohort = load_cohort(source, label=label, mask=mask, mpp=mpp, patient_pattern=patient_pattern)
+    return frame_for(source, cohort, cohort)

@@ -80,7 +80,7 @@ def columns_of_classes(folder: Path) -> dict[str, list[str]]:
         raise InputError(f"{loose[0]} is in no class's subfolder. Move it into one, or write a manifest.")
     found = [
         (image.relative_to(folder), mask)
-        for entry in _entries(folder)
+        for entry in _own_entries(folder)
         if entry.is_dir()
         for image, mask in find_images(entry, (folder.resolve(),))
     ]
@@ -126,6 +126,9 @@ def _own_entries(folder: Path) -> list[Path]:
                 companions.add(entry.stem)
             case ".dzi":
                 companions.add(f"{entry.stem}_files")
+            case ".html":  # an earlier run's page, whose pictures are no cases
+                companions |= {f"{entry.stem}.thumb.jpg", f"{entry.stem}.zoom"}
+                companions |= {"figures"} if entry.stem == "report" else set()
             case ".vms" | ".vmu":
                 with suppress(OSError):
                     companions |= {file.name for file in files_of(entry)[1:]}

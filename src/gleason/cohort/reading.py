@@ -76,6 +76,14 @@ def read_with_problems(
     return cohort, [Problem("error", cohort.locate(row), message, Reason.BAD_CELL) for row, message in sorted(faults)]
 
 
+def frame_for(source: object, read: Cohort, result: Cohort) -> pd.DataFrame:
+    """`result`, whose rows bear their places in `read`, under the index of the pandas object that was read, if any."""
+    if not isinstance(source, pd.DataFrame | pd.Series):
+        return result.to_frame().reset_index(drop=True)
+    below_units = source.index[-len(read.rows) :]
+    return result.to_frame().set_axis(below_units[result.rows.index])
+
+
 def pattern_for_test(test: Source, label: str | None, pattern: str | None) -> str | None:
     """The pattern, unless it fits no file of the test cohort: another laboratory names its files in its own way."""
     if not pattern:

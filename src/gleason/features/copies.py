@@ -31,7 +31,12 @@ def copies_in(
     if (images := list(copy_conflicts(*sides, marks, "the same image is"))) or not marks:
         return images, []
     columns = list(features[:: len(features) // MOST_COLUMNS + 1])
-    same, nearly = _alike(np.concatenate([each.rows[columns].to_numpy(float) for each in tables]))
+    values = np.concatenate([each.rows[columns].to_numpy(float) for each in tables])
+    same, nearly = _alike(values)
+    # One image's features may stand beside two patients' clinical values, or have lost a cell.
+    measured = pd.DataFrame(values[:, (np.isfinite(values) & ~_is_short(values)).any(axis=0)])
+    if measured.shape[1] >= RARE_VALUES and (measured.shape != values.shape or measured.isna().any(axis=None)):
+        nearly = _alike(measured.fillna(measured.median()).to_numpy())[1]
     same = _confirmed(same, tables, list(features))
     problems = list(copy_conflicts(*sides, same.tolist(), "the same row of features is", one_label=True))
     rows = tables[0].rows.assign(_mark=same[: len(tables[0].rows)])

@@ -67,6 +67,7 @@ class FeatureTable(Cohort):
         tiles = [_tile_columns(case, bags.get(at), case in self.slides) for at, case in enumerate(self.rows["case"])]
         texts = texts.assign(**pd.concat(tiles, ignore_index=True).reindex(columns=["case", *TILE_COLUMNS]).fillna(""))
         rows = pd.concat([texts, pd.DataFrame(values, columns=features, copy=False)], axis=1)
+        rows.index = self.rows.index[owners]
         return replace(self, rows=rows, slides={}, parts=PLACE, file_rows=dict(zip(rows["case"], numbers, strict=True)))
 
 

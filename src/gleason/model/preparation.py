@@ -145,6 +145,8 @@ class Study:
                 replace(d, table=d.table.with_rows(d.table.rows[~d.table.rows["case"].isin(strays)])) for d in datasets
             ]
         left_out += [f"{problem.where}: {problem.message}" for problem in copies[:MOST_ALIKE_NAMED]]
+        if len(copies) > MOST_ALIKE_NAMED and not strays:
+            left_out.append(f"In all, {len(copies):,} cases seem to have a copy. Copies make the figures too high.")
         suspect = bool(self.patient_pattern) and self.split != "image" and cohort.rows["patient"].is_unique
         notes = tuple(dict.fromkeys([*(note for each in datasets for note in cautions_of(each, suspect)), *left_out]))
         shared: dict[str, Any] = {"task": self.task, "notes": notes, "estimator": self.estimator}
