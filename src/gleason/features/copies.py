@@ -34,9 +34,10 @@ def copies_in(
     values = np.concatenate([each.rows[columns].to_numpy(float) for each in tables])
     same, nearly = _alike(values)
     # One image's features may stand beside two patients' clinical values, or have lost a cell.
-    measured = pd.DataFrame(values[:, (np.isfinite(values) & ~_is_short(values)).any(axis=0)])
-    if measured.shape[1] >= RARE_VALUES and (measured.shape != values.shape or measured.isna().any(axis=None)):
-        nearly = _alike(measured.fillna(measured.median()).to_numpy())[1]
+    whole = values[:, np.isfinite(values).all(axis=0)]
+    measured = whole[:, ~_is_short(whole).all(axis=0)]
+    if RARE_VALUES <= measured.shape[1] < values.shape[1]:
+        nearly = _alike(measured)[1]
     same = _confirmed(same, tables, list(features))
     problems = list(copy_conflicts(*sides, same.tolist(), "the same row of features is", one_label=True))
     rows = tables[0].rows.assign(_mark=same[: len(tables[0].rows)])
