@@ -69,7 +69,7 @@ def extract(
     -------
     DataFrame
         The cohort's columns, `status`, `message`, and features as `<group>__<name>`. A slide has a row for each tile.
-        A table's index is kept.
+        A table's index is kept; one that just counts from 0 counts the new rows.
 
     Examples
     --------
@@ -96,4 +96,5 @@ def extract(
     if out is not None:
         with outputs as folder:
             write_features(table, folder / Path(out).name, bound_for=outputs.place)
-    return frame_for(cohort, given, table)
+    merely_numbered = isinstance(cohort, pd.DataFrame) and cohort.index.equals(pd.RangeIndex(len(cohort)))
+    return frame_for(None if merely_numbered else cohort, given, table)
