@@ -48,6 +48,13 @@ def test_only_what_changed_is_computed_again(tmp_path, extract):
     assert extract(toy_cohort(tmp_path / "moved", [2, 1])) == ([2, 1], [])
 
 
+def test_a_cohort_that_is_all_cached_starts_no_worker(tmp_path, extract, monkeypatch):
+    manifest = toy_cohort(tmp_path / "a", [1, 2, "3 4"])
+    extract(manifest)
+    monkeypatch.setattr("gleason.run.executor.local_pool", None)
+    assert extract(manifest) == ([1, 2, 3, 4], [])
+
+
 def test_all_that_a_case_says_is_in_its_key(tmp_path):
     toy_cohort(tmp_path, [1, 2])
     one, two = tmp_path / "0.png", tmp_path / "1.png"

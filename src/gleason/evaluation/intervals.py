@@ -104,7 +104,7 @@ def of_kappa(found: Estimate, agreement: Estimate, by_luck: float) -> Estimate:
 def indicators(columns: np.ndarray, width: int, values: np.ndarray | None = None) -> csr_array:
     """(rows, width), so that `weights @` it sums each column's rows."""
     values = np.ones(len(columns)) if values is None else values.astype(float)
-    return csr_array((values, columns, np.arange(len(columns) + 1)), shape=(len(columns), width))
+    return csr_array((values, (np.arange(len(columns)), columns)), shape=(len(columns), width))
 
 
 class Ranking:

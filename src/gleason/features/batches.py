@@ -1,6 +1,7 @@
 """What a worker does with a batch of cases: take from the cache what is there, and describe the rest."""
 
 import os
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from gleason.core.file_kinds import SUFFIXES, Kind, is_dicom
 from gleason.core.reasons import Reason
 from gleason.features.modality import Modality, failure_row
 from gleason.run.cache import Cache, code_version
+
+BRIEF_LOOK_S, MOST_MISSES = 1.0, 3  # after either, workers are quicker
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,20 @@ def _dicom_neighbours(path: Path) -> list[tuple[int, int]]:
         return []
     files = [file for file in sorted(path.parent.iterdir()) if is_dicom(file)]
     return [change for file in files for change in last_change(file)]
+
+
+def cached_rows(modality: Modality, cache: Cache, cases: Sequence[Case]) -> dict[int, list[FeatureRow]]:
+    """What a brief look finds in the cache, by position. It decodes no image, so it needs no worker to start."""
+    found: dict[int, list[FeatureRow]] = {}
+    deadline = time.process_time() + BRIEF_LOOK_S
+    for position, case in enumerate(cases):
+        if position - len(found) >= MOST_MISSES or time.process_time() > deadline:
+            break
+        with suppress(InputError, OSError):
+            require_files(case)
+            if entry := cache.get(case_key(case, modality)):
+                found[position] = _unpack(*entry)
+    return found
 
 
 def extract_batch(modality: Modality, cache: Cache | None, cases: Sequence[Case]) -> list[CaseRows]:

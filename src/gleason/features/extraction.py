@@ -20,7 +20,7 @@ from gleason.cohort.reading import assemble
 from gleason.core.case import Case, FeatureRow
 from gleason.core.features import feature_columns
 from gleason.core.reasons import Reason
-from gleason.features.batches import CaseRows, check_batch, extract_batch
+from gleason.features.batches import CaseRows, cached_rows, check_batch, extract_batch
 from gleason.features.modality import Modality
 from gleason.features.table import FeatureTable, joined
 from gleason.run.cache import cache_of
@@ -122,13 +122,16 @@ def _tell_of_missing_files(cohort: Cohort, all_cases: list[Case]) -> None:
 
 def _extract(all_cases: list[Case], modality: Modality, options: RunOptions) -> Iterator[list[FeatureRow]]:
     cache = None if modality.own_groups else cache_of(options)  # nothing tells when a user's function has changed
-    crashed = CaseRows([CRASHED])
-    warn = not options.quiet
-    for extracted in run_on_cases(partial(extract_batch, modality, cache), all_cases, options, "Features", crashed):
+    found = cached_rows(modality, cache, all_cases) if cache and not options.scheduler else {}
+    rest, warn = [case for at, case in enumerate(all_cases) if at not in found], not options.quiet
+    fresh = run_on_cases(partial(extract_batch, modality, cache), rest, options, "Features", CaseRows([CRASHED]))
+    for at in range(len(all_cases)):
+        extracted = CaseRows(found.pop(at)) if at in found else next(fresh)
         if cache and extracted.cache_failed and warn:
             print(f"Cannot write to the cache in {cache.folder}; going on without it.", file=sys.stderr)
             warn = False
         yield extracted.rows
+    next(fresh, None)  # ends the progress bar
 
 
 def run_on_cases(

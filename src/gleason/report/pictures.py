@@ -12,9 +12,14 @@ from gleason.core.errors import InputError, NotGradable
 from gleason.features.extractor import Extractor
 from gleason.features.modality import Modality
 from gleason.features.source import Source
+from gleason.features.table import FeatureTable
 from gleason.report.cases import PagePicture
 from gleason.report.page import picture_uri
 from gleason.run.executor import run_each
+from gleason.run.options import RunOptions
+from gleason.run.pools import has_workers
+
+FEW_PICTURES = 12
 
 
 def draw_rows(
@@ -25,7 +30,14 @@ def draw_rows(
         return [[] for _ in range(len(rows))]
     draw, shown = partial(_draw, extractor.modality(sources[0].recipe)), cohort.with_rows(rows)
     items = list(zip(shown.cases(), shown.part_of_rows(), strict=True))
+    if _were_read(shown) and sources[0].recipe.of_tiles and len(items) <= FEW_PICTURES and not has_workers():
+        return list(run_each(draw, items, RunOptions(jobs=1, quiet=True), "Pictures"))  # sooner than a worker starts
     return list(run_each(draw, items, extractor.options, "Pictures", lambda _: []))
+
+
+def _were_read(shown: Cohort) -> bool:
+    """Tiles that have just been measured without a crash need no worker to shield this process."""
+    return isinstance(shown, FeatureTable) and all(map(shown.fingerprints.get, shown.rows["case"]))
 
 
 def _draw(modality: Modality, item: tuple[Case, dict[str, str]]) -> list[PagePicture]:

@@ -130,6 +130,11 @@ _kept = threading.local()
 atexit.register(vars(_kept).clear)  # collected any later, loky's executor prints a traceback
 
 
+def has_workers() -> bool:
+    """Whether an earlier call has started some."""
+    return hasattr(_kept, "pool")
+
+
 def local_pool(least: int, most: int) -> LocalPool:
     """The pool of the last call if it will do, since a new worker has to import everything again."""
     pool = getattr(_kept, "pool", None)
