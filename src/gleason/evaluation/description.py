@@ -69,7 +69,7 @@ def _characteristics(groups: dict[str, pd.DataFrame], columns: Sequence[str]) ->
     yield {"characteristic": "Patients"} | {n: f"{resampling_units(rows).nunique():,}" for n, rows in groups.items()}
     group_of_row = np.repeat(list(groups), [len(rows) for rows in groups.values()])
     for column in columns:
-        parts = [rows.reindex(columns=["case", column], fill_value="") for rows in groups.values()]
+        parts = [rows[["case"]].assign(**{column: rows.get(column, "")}) for rows in groups.values()]
         with suppress(InputError):  # a column that nobody asked for may hold anything
             yield from _described(Cohort(pd.concat(parts, ignore_index=True)), column, group_of_row)
 

@@ -22,8 +22,8 @@ class Intake:
 
     @classmethod
     def of(cls, given: pd.DataFrame, kept: pd.DataFrame, to_test: bool) -> Self:
-        dropped = given.reindex(index=given.index.difference(kept.index), columns=["label"], fill_value="")
-        unlabelled = int((dropped["label"] == "").sum())
+        dropped = given[~given.index.isin(kept.index)]
+        unlabelled = len(dropped) - sum(map(bool, dropped.get("label", ())))
         return cls(len(given), unlabelled, len(dropped) - unlabelled, to_test)
 
 

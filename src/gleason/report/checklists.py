@@ -74,7 +74,9 @@ def _radiomics(source: Source) -> dict[str, str]:
             group: {key: value for key, value in (own.get("params") or {}).get("setting", {}).items() if key in keys}
             for group, own in source.recipe.features.items()
         }
-        listed = {group: ", ".join(f"{key} {value}" for key, value in own.items()) for group, own in stated.items()}
+        listed = {
+            group: ", ".join(f"{key} {value}" for key, value in own.items() if value) for group, own in stated.items()
+        }
         return " ".join(f"{group}: {text}." for group, text in listed.items() if text)
 
     names = [name.split("__", 1)[-1].split("_") for name in source.extracted]

@@ -133,7 +133,7 @@ def _features(source: Source) -> str:
         )
     if named := list(source.named):
         columns = _and(named) if len(named) <= MAX_NAMED else f"{len(named):,} columns of the cohort"
-        text += f" The predictors {'also included' if text else 'were'} {columns}."
+        text += f" The model {'also used' if text else 'used'} {columns}."
     return text.strip()
 
 
