@@ -119,7 +119,7 @@ def ablation(table):
 def steadiness(table):
     """Five folds of PANDA's patients; the other laboratories always teach."""
     random, panda = np.random.default_rng(0), originals(table).query("laboratory == 'panda'")
-    tiles = panda.iloc[::ALTERED_EVERY]
+    tiles = panda.iloc[::ALTERED_EVERY].astype({"mpp": float})
     images = [read_rgb(Path(path)) for path in tiles["image"]]
     middle = np.s_[(256 - SMALL_PX) // 2 : (256 + SMALL_PX) // 2]
     with TemporaryDirectory() as folder:

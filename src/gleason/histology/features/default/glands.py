@@ -61,7 +61,7 @@ class Glands(DenseGroup):
         stains = tile.shared(separate)
         gland = cv2.resize(tile.shared(find_glands).gland, stains.tissue.shape[::-1], interpolation=cv2.INTER_CUBIC)
         faded = np.where(gland[..., None] > 0.5, stains.rgb, 255 - (255 - stains.rgb) // 4)
-        return [Picture(faded, "glands, with the stroma faded")]
+        return [Picture(faded, "formed glands; the faded rest can hold cancer too")]
 
 
 def find_glands(tile: Tile) -> Cells:
