@@ -44,7 +44,7 @@ def test_it_is_too_small_to_hold_rows_and_names_no_case():
 def test_rebuilt_from_the_data_it_gives_the_same_answers(data, tmp_path):
     script = [sys.executable, ROOT / "scripts/build_starter.py", tmp_path / "rebuilt.gleason"]
     subprocess.run(script, check=True, env=os.environ | {"GLEASON_DATA": str(data)})
-    inputs = [data / "histology/tolkach-tiles/manifest.csv", data / "histology/slides/cmu-1-small-region.svs"]
+    inputs = [data / "histology/tolkach-tiles/manifest.csv", data / "histology/biopsies/manifest.csv"]
     for each in inputs:
         ours, theirs = (gleason.load(path).grade(each, jobs=1, quiet=True) for path in (BUNDLED, script[-1]))
         pd.testing.assert_frame_equal(ours, theirs, atol=2e-3, rtol=2e-3)
