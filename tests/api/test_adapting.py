@@ -121,7 +121,8 @@ def test_evaluate_and_grade_give_a_saved_model_the_same_figures(model, tmp_path,
     assert run(["grade", str(path), cohort, "--out", str(tmp_path / "grades"), "--quiet"]) == 0
     graded = json.loads((tmp_path / "grades/metrics.json").read_text())
     assert judged["classes"] == classes
-    assert all(judged[name] == graded[name] for name in ("verdict", "per_class", "confusion", "brier", "roc_area"))
+    assert all(judged[name] == graded[name] for name in ("detection", "per_class", "confusion", "brier", "roc_area"))
+    assert judged["verdict"].startswith("On the external") and graded["verdict"].startswith("On these labelled")
     answers = pd.read_csv(tmp_path / "grades/predictions.csv")["predicted"].replace(names)
     expected = recall_score(table["label"][1:], answers[1:], average="macro")
     assert judged["balanced_accuracy"]["value"] == pytest.approx(expected)

@@ -211,3 +211,12 @@ def test_the_real_biopsy_and_the_aperio_file(data, tmp_path):
     row = model.grade(data / "histology/slides/cmu-1-small-region.svs", **QUIET).iloc[0]
     areas = row.filter(like="_mm2").drop(["cancer_mm2", "suspicious_mm2"])
     assert (row["scanned_mpp"], areas.sum()) == (0.499, pytest.approx(2220 * 2967 * 0.499**2 / 1e6))
+
+
+@pytest.mark.slow
+def test_slides_can_be_permuted_thinned_and_set_beside_a_reader(slides):
+    asked = {"permutations": 1, "learning_curve": True, "readers": "A"}
+    metrics = gleason.evaluate(slides.assign(A=slides["label"]), **asked, **OPTIONS).metrics
+    assert metrics["permutations"]["roc_area"]["mean"] < metrics["roc_area"]["value"]
+    assert metrics["readers"]["model_with_readers"]["value"] == pytest.approx(metrics["quadratic_kappa"]["value"])
+    assert "too few patients" in metrics["findings"]["learning_curve"]  # no label has one to spare

@@ -18,7 +18,7 @@ from gleason.evaluation.subgroups import STRATA, subgroups
 from gleason.evaluation.triage import triage
 from gleason.evaluation.verdict import cautions, unfamiliar_share, verdict
 
-Design = Split | Literal["test"]
+Design = Split | Literal["test", "labelled"]  # the last are those given to `grade`
 
 
 @dataclass(frozen=True)

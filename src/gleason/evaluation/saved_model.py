@@ -32,7 +32,7 @@ def evaluation_of_grades(grader: Grader, answers: FeatureTable) -> Evaluation:
     table, task, as_groups = _on_one_scale(grader, labelled, "grade")
     fold = Fold(judged(table).usable.rows.dropna(axis=1, how="all"))  # slides lack the columns of tiles
     name = Dataset(table, grader.sources).name
-    return summarise(name, _as_one_fold(fold, table, task, as_groups), "test", (), seed=0)
+    return summarise(name, _as_one_fold(fold, table, task, as_groups), "labelled", (), seed=0)
 
 
 def _on_one_scale(grader: Grader, table: FeatureTable, asked: Task) -> tuple[FeatureTable, Task, bool]:

@@ -18,6 +18,7 @@ SETTING = {
     "site": "On sites that the model had not seen",
     "image": "On images that the model had not seen, from patients that it may have seen",
     "test": "On the external test cohort",
+    "labelled": "On these labelled cases, which flatter the model if it learnt from them",
 }
 
 

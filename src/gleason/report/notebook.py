@@ -55,7 +55,7 @@ def sensitivities(axes: "Axes", card: ModelCard) -> None:
         axes.vlines(places, low, high, color=dots.get_color())
     axes.set_xticks(range(len(card.labels)), card.labels)
     axes.set(ylabel="Sensitivity", ylim=(0, 1.02))
-    axes.legend(frameon=False)
+    axes.legend(loc="lower left", frameon=False)
 
 
 def pattern_map(

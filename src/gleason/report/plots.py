@@ -35,7 +35,7 @@ def roc(axes: Axes, evaluation: Evaluation) -> None:
         axes.plot(*curve, label=f"{label}: {_short(found['roc_area'])}", **line)
         if found["roc_area"]["value"] is not None:
             axes.plot(1 - found["specificity"]["value"], found["sensitivity"]["value"], "o", ms=4, color=line["color"])
-    return _finish_roc(axes, f"AUC{_subject(evaluation)} (95% interval)")
+    return _finish_roc(axes, f"AUC{_subject(evaluation)}" if evaluation.others else "AUC (95% interval)")
 
 
 def roc_by_class(axes: Axes, evaluation: Evaluation) -> None:
@@ -205,6 +205,8 @@ def _forest(axes: Axes, rows: dict[str, Estimate]) -> None:
     (value, low, high), places = _ends(list(rows.values())), np.arange(len(rows))
     axes.hlines(places, low, high, color=INK, linewidth=1)
     axes.plot(value, places, "s", ms=3.5, color=INK)
+    for place in places[np.isnan(value)]:
+        axes.text(0.5, place, "undefined", transform=axes.get_yaxis_transform(), ha="center", va="center", color="grey")
     axes.set_yticks(places, list(rows))
     axes.set_ylim(len(rows) - 0.5, -0.5)
 
