@@ -24,6 +24,7 @@ MAX_POINTS = 400
 STYLE = {
     "axes.spines.right": False,
     "axes.spines.top": False,
+    "axes.unicode_minus": False,  # for a sign beyond Latin-1, a PDF embeds its font a second time, slowly
     "legend.frameon": False,
     "lines.linewidth": 1.2,
     "pdf.fonttype": 42,  # journals refuse Type 3

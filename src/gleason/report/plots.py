@@ -57,7 +57,7 @@ def _roc_curve(truth: np.ndarray, risk: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def _finish_roc(axes: Axes, title: str) -> None:
     axes.plot([0, 1], [0, 1], **GUIDE)
-    axes.set(xlabel="1 − specificity", ylabel="Sensitivity", **SQUARE)
+    axes.set(xlabel="1 - specificity", ylabel="Sensitivity", **SQUARE)
     axes.legend(
         handles=axes.get_legend_handles_labels()[0], loc="lower right", title=title, title_fontsize="small", **LEGEND
     )
@@ -222,8 +222,8 @@ def _ends(estimates: list[Estimate]) -> np.ndarray:
 
 
 def _number(value: float | None) -> str:
-    return "undefined" if value is None else f"{round(value, 2) + 0:.2f}".replace("-", "−")
+    return "undefined" if value is None else f"{round(value, 2) + 0:.2f}"
 
 
 def _short(found: Estimate) -> str:
-    return "undefined" if found["value"] is None else "{value:.2f} ({low:.2f}–{high:.2f})".format(**found)
+    return "undefined" if found["value"] is None else "{value:.2f} ({low:.2f}-{high:.2f})".format(**found)
