@@ -34,7 +34,10 @@ STATED = {
     "limits": (
         "Two of its sites name no patients. Each counts as one, and they hold nearly all of its G5.",
         "It learnt from H&E tiles of benign prostate and acinar adenocarcinoma. It has no class for PIN, "
-        "intraductal carcinoma, treated tissue or other organs, and gives those one of its four.",
+        "intraductal carcinoma, treated tissue or other organs, and may call them benign without a warning.",
+        "Two of its sites are PANDA's, so either was unseen while the other was learnt from. With both left out, half "
+        "of their cancer tiles were called benign. Check it on your own labelled cases.",
+        "It can take stroma for G5.",
     ),
     "licence": "CC BY-NC-SA 4.0: for non-commercial use, with these credits, and shared alike. So is any model adapted "
     "from it. See https://creativecommons.org/licenses/by-nc-sa/4.0/",

@@ -30,6 +30,7 @@ def test_its_card_has_the_licence_and_both_sensitivities_of_every_class():
     assert all(any(name in credit for credit in card.credits) for name in ("PANDA", "Arvaniti", "Tolkach"))
     assert [sum(share.cases for share in shares.values()) for shares in card.sensitivities.values()] == [2149] * 2
     assert not card.holds_training_rows
+    assert any("cancer tiles were called benign" in limit for limit in card.limits)
 
 
 def test_it_is_too_small_to_hold_rows_and_names_no_case():

@@ -74,7 +74,7 @@ def extract(
         The CSV file to write. A JSON file beside it records the recipe, the scale and the version.
     """
     table = gleason.extract(cohort, out=out, recipe=recipe, params=params, **arguments(columns, images, running))
-    return finish(running, table, f"Features: {out}")
+    return finish(running, table, f"Features: {out}", ok="measured")
 
 
 @app.command(sort_key=3)

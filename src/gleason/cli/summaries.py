@@ -17,8 +17,11 @@ def say(running: Running, *lines: str) -> None:
         print("\n".join(lines))
 
 
-def finish(running: Running, table: "pd.DataFrame", last_line: str, ok: str = "ok") -> int:
-    """Count the cases, name those that failed, and return the exit status. `ok` is the word for that status."""
+def finish(running: Running, table: "pd.DataFrame", last_line: str, ok: str = "used") -> int:
+    """Count the cases, name those that failed, and return the exit status.
+
+    `ok` is the word for that status, which would itself read as benign.
+    """
     cases = table.drop_duplicates("case")
     failed = cases[cases["status"] == "failed"]
     for case, message in zip(failed["case"][:MAX_SHOWN], failed["message"], strict=False):
