@@ -126,15 +126,12 @@ def copies(model, folder):
     import tifffile
 
     manifest = gleason.read_cohort(DATA / "biopsies" / "manifest.csv")
-    biopsies = {
-        DATA / "biopsies" / image: label for image, label in zip(manifest["image"], manifest["label"], strict=True)
-    }
+    biopsies = [(DATA / "biopsies" / row.image, row.label, float(row.mpp)) for row in manifest.itertuples()]
     rows = []
-    for path, label in (biopsies | {DATA / "slides" / "006f6aa35a78965c92fffd1fbd53a058.tiff": "4+3"}).items():
-        slide = open_slide(path)
-        step = 1.944 / slide.header.mpp
+    for path, label, mpp in [*biopsies, (DATA / "slides" / "006f6aa35a78965c92fffd1fbd53a058.tiff", "4+3", 0.486)]:
+        slide, step = open_slide(path), 1.944 / mpp
         rgb, _ = slide.read(0, 0, step, int(slide.header.width / step), int(slide.header.height / step))
-        rows.append(model.grade(path, **RUN).assign(copy="as it is", label=label))
+        rows.append(model.grade(path, mpp=mpp, **RUN).assign(copy="as it is", label=label))
         for name, pixels, factor in copies_of(rgb):
             codec = {"compression": "jpeg", "compressionargs": {"level": factor}} if factor > 1 else {}
             tifffile.imwrite(folder / "copy.tiff", np.ascontiguousarray(pixels), tile=(512, 512), **codec)
