@@ -9,7 +9,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pandas as pd
 from PIL import Image
@@ -18,6 +17,7 @@ from sklearn.metrics import cohen_kappa_score
 import gleason
 from gleason.core.grades import BENIGN, GROUPS, SUSPICIOUS, grade_group
 from gleason.histology.io.opening import open_slide
+from gleason.histology.scale import zoomed
 from gleason.learn.folds import assign_folds
 
 DATA = Path(os.environ.get("GLEASON_DATA", Path(__file__).parents[2] / "shared" / "data")) / "histology"
@@ -109,17 +109,18 @@ def curve(tiles, cores):
     )
 
 
-def copies_of(rgb):
-    """(name, pixels, µm per pixel as a multiple of the original's), from a slide at 2 µm per pixel."""
-    for turns in range(4):
-        yield f"turned {90 * turns}", np.rot90(rgb, turns), 1
-    yield from (("mirrored", rgb[:, ::-1], 1), ("transposed", rgb.swapaxes(0, 1), 1))
-    for shift in (13, 45, 83):
-        yield f"shifted {shift}", np.pad(rgb, [(shift, 0), (shift // 2, 0), (0, 0)], constant_values=255), 1
+def copies_of(rgb, mpp):
+    """(name, pixels, µm per pixel, JPEG quality or None)."""
+    for turns in (1, 2, 3):
+        yield f"turned {90 * turns}", np.rot90(rgb, turns), mpp, None
+    yield "mirrored", rgb[:, ::-1], mpp, None
+    for shift_um in (26, 90, 166):
+        shift = round(shift_um / mpp)
+        yield f"shifted {shift_um}", np.pad(rgb, [(shift, 0), (shift // 2, 0), (0, 0)], constant_values=255), mpp, None
     for quality in (50, 75, 95):
-        yield f"JPEG {quality}", rgb, quality
-    for zoom in (2, 4):
-        yield f"enlarged {zoom}", cv2.resize(rgb, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC), 1 / zoom
+        yield f"JPEG {quality}", rgb, mpp, quality
+    for scale in (scale for scale in (0.5, 1.0, 2.0) if abs(scale / mpp - 1) > 0.1):
+        yield f"{scale} µm", zoomed(rgb, mpp / scale), scale, None
 
 
 def copies(model, folder):
@@ -129,13 +130,13 @@ def copies(model, folder):
     biopsies = [(DATA / "biopsies" / row.image, row.label, float(row.mpp)) for row in manifest.itertuples()]
     rows = []
     for path, label, mpp in [*biopsies, (DATA / "slides" / "006f6aa35a78965c92fffd1fbd53a058.tiff", "4+3", 0.486)]:
-        slide, step = open_slide(path), 1.944 / mpp
-        rgb, _ = slide.read(0, 0, step, int(slide.header.width / step), int(slide.header.height / step))
+        slide = open_slide(path)
+        rgb, _ = slide.read(0, 0, 1, slide.header.width, slide.header.height)
         rows.append(model.grade(path, mpp=mpp, **RUN).assign(copy="as it is", label=label))
-        for name, pixels, factor in copies_of(rgb):
-            codec = {"compression": "jpeg", "compressionargs": {"level": factor}} if factor > 1 else {}
+        for name, pixels, scale, quality in copies_of(rgb, mpp):
+            codec = {"compression": "jpeg", "compressionargs": {"level": quality}} if quality else {}
             tifffile.imwrite(folder / "copy.tiff", np.ascontiguousarray(pixels), tile=(512, 512), **codec)
-            graded = model.grade(folder / "copy.tiff", mpp=1.944 * min(factor, 1), cache=False, **RUN)
+            graded = model.grade(folder / "copy.tiff", mpp=scale, cache=False, **RUN)
             rows.append(graded.assign(copy=name, label=label))
     table, shares = pd.concat(rows), ["pct_G3", "pct_G4", "pct_G5"]
     print(
