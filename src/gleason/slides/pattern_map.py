@@ -134,9 +134,10 @@ def map_patterns(
         labels[box][inside] = BENIGN_CLASS
         if counted.any():
             found = tally.posterior(rules)
-            labels[box][counted] = _painted(chances[counted], tissue[counted], classes[1:], found)
             higher = np.array([found.shares.get(name, 1) > 0 and name > "G3" for name in classes[1:]])
             tally = replace(tally, required=required | (higher & (found.present >= CERTAIN)))
+            found = tally.posterior(rules)
+            labels[box][counted] = _painted(chances[counted], tissue[counted], classes[1:], found)
             if tally.possible_pattern(found):
                 above = max(at for at, name in enumerate(classes) if found.shares.get(name))
                 possible[box] |= (
