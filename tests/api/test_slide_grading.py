@@ -290,6 +290,9 @@ def test_evaluate_counts_the_cancers_cleared_and_the_benign_slides_spared(tmp_pa
     test = pd.DataFrame({"image": images, "patient": list("ABCDEF"), "label": [*(label for label, _ in plans), "4+4"]})
     result = gleason.evaluate(write_tiles(tmp_path / "tiles"), test=test, recipe=gleason.Recipe(**RECIPE), **QUIET)
     counts = {name: (share["count"], share["of"]) for name, share in result.metrics["triage"].items()}
+    cleared, spared = counts["cancers_cleared"], counts["benign_spared"]
+    assert f"Of {cleared[1]} slides with cancer, it called {cleared[0]} benign" in result.metrics["verdict"]
+    assert f"It spared {spared[0]} of {spared[1]} benign slides" in result.metrics["verdict"]
     assert counts == {
         "cancers_cleared": (1, 3),
         "cancers_suspicious": (1, 3),

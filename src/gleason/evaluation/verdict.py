@@ -54,11 +54,13 @@ def verdict(metrics: Mapping[str, Any]) -> str:
         )
     if triage := metrics.get("triage"):
         cleared, flagged, spared = (triage[name] for name in ("cancers_cleared", "cancers_suspicious", "benign_spared"))
-        text += (
-            f" Of {plural(cleared['of'], 'slide')} with cancer, {cleared['count']:,} were cleared and "
-            f"{flagged['count']:,} called suspicious. Of {spared['of']:,} without, {spared['count']:,} were spared "
-            "a person's look."
-        )
+        if cleared["of"]:
+            text += (
+                f" Of {plural(cleared['of'], 'slide')} with cancer, it called {cleared['count']:,} benign and "
+                f"{flagged['count']:,} suspicious."
+            )
+        if spared["of"]:
+            text += f" It spared {spared['count']:,} of {plural(spared['of'], 'benign slide')} a person's look."
     if "by_patient" in metrics and "GG1" in metrics["classes"]:
         text += (
             f" Quadratic kappa over benign and the five grade groups is {with_interval(metrics['quadratic_kappa'])} "
@@ -157,7 +159,7 @@ def cautions(metrics: Mapping[str, Any]) -> list[str]:
 def unfamiliarity_advice(share: float) -> str:
     text = f"{share:.0%} of the cases are unlike the model's training data"
     if share <= MANY_UNFAMILIAR:
-        return f"{text}: few enough for this to be the kind of material that it learnt from."
+        return f"{text}, by a check that can miss a new stain, scanner or organ."
     return (
         f"{text}, so do not rely on their grades. Check that their scale and preparation are what the model expects; "
         "then label some of them, measure with `gleason evaluate --test`, and run `gleason adapt`."
