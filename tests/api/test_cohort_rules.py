@@ -162,6 +162,9 @@ def test_text_stays_text_and_survives_extract(tmp_path, rows, command):
     assert all(path.is_relative_to(table.parent) for path in set(tmp_path.rglob("*")) - before if path.is_file())
     for path in table.parent.rglob("*.csv"):
         written = read_text_table(path)
+        if path.parent.name == "tables":  # these sum the cases up
+            assert not any(cell[:1] in "=+@" for cell in written.to_numpy().ravel() if cell)
+            continue
         texts = [*written.columns, *written["case"], *written["'=note"]]
         assert {text for text in texts if text[0] in "=+-@"} == {"-1.5"}
     for page in table.parent.rglob("*.html"):

@@ -117,7 +117,11 @@ def test_an_earlier_comparison_does_not_outlive_its_report(tmp_path):
     (tmp_path / "out" / "predictions-2-mine.csv").touch()
     evaluate(out="out")
     left = {path.name for path in (tmp_path / "out").glob("[!.]*")}
-    assert left == {"report.html", "metrics.json", "predictions.csv", "predictions-2-mine.csv"}
+    assert left == {"report.html", "metrics.json", "predictions.csv", "predictions-2-mine.csv"} | {
+        "figures",
+        "tables",
+        "methods.txt",
+    }
 
 
 @pytest.mark.parametrize(
@@ -149,7 +153,7 @@ def test_python_takes_any_collection_and_refuses_the_rest(tmp_path, rows):
         assert model.grade(images, mpp=0.5, **QUIET)["status"].tolist() == ["ok"] * 12
     evaluate(classes=iter(["3+4", "4+3"]), seed=np.int64(1), out="out")
     assert json.loads((tmp_path / "out" / "metrics.json").read_text())["classes"] == ["3+4", "4+3"]
-    with pytest.raises(InputError, match="not ndarray"):
+    with pytest.raises(InputError, match="an array does not state its scale"):
         model.grade(np.zeros((32, 32, 3), np.uint8), **QUIET)
     for wrong in ({"cohort": {"image": []}}, {"recipe": {"modality": "histology"}}, {"seed": -1}, {"seed": None}):
         with pytest.raises(InputError):

@@ -133,3 +133,8 @@ def test_a_bent_core_is_measured_along_its_bend_and_its_fragments_add_up():
     crumb = (abs(x) < 10) & (abs(y + 20) < 4)
     found = lengths_in_cells((arc | crumb) * 1.0, arc & (x > 0))
     assert found == pytest.approx((60 * np.pi + 20, 30 * np.pi), rel=0.04)
+
+
+def test_no_grade_group_is_ever_called_impossible():
+    row = answer(NOISY, np.full((4, 11), 3), np.random.default_rng(0), 1.5, unfamiliarity=2.1).summary
+    assert row["grade_group"] == "GG5" and min(row[f"p_GG{group}"] for group in range(1, 6)) > 1e-5

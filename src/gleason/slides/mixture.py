@@ -95,7 +95,7 @@ class Confusion(Stored, tag="pattern-confusion"):
     def posterior(
         self, seen: np.ndarray, tiles: float, widening: float, required: np.ndarray, rules: ScoringRules
     ) -> Posterior:
-        """`seen` are the shares in a tumour of so many tiles. `required` patterns are known to be there."""
+        """`seen` are the shares in a tumour of so many tiles. Each pattern is at least as likely as `required`."""
         names, mixtures, prior = _mixtures(self.patterns)
         known = np.array([names.index(name) for name in self.patterns])
         # A pattern that was never learnt is taken for the nearest that was.
@@ -114,9 +114,12 @@ class Confusion(Stored, tag="pattern-confusion"):
             / 2
         )
         unknown = np.delete(mixtures, known, axis=1).any(axis=1)
-        chances = prior * np.exp(logs - logs.max()) * (mixtures[:, known[required]] > 0).all(axis=1)
+        chances = prior * np.exp(logs - logs.max())
         chances = np.where(unknown, 0.7 * chances, chances) + 1e-300
         chances /= chances.sum()
+        for holds, least in zip((mixtures[:, known] > 0).T, required, strict=True):
+            if (found := chances[holds].sum()) < least:
+                chances = chances * np.where(holds, least / found, (1 - least) / (1 - found))
 
         scores, score_of, group_of = _scores(self.patterns, rules)
         groups = np.bincount(group_of, chances, len(GROUPS))

@@ -16,7 +16,8 @@ from gleason.slides.tally import Tally
 
 NOT_GRADED = -1
 BENIGN_CLASS = 0
-CERTAIN = 0.9  # a higher pattern that is this likely in one core is in the slide and the patient too
+CERTAIN = 0.9  # a higher pattern that is this likely in one core is no less so in the slide and the patient
+UNMISTAKABLE = 0.97  # the probability of a higher pattern that one small window shows beyond doubt
 LEAST_SEEN_TILES = 0.5
 _TOUCHING = np.ones((3, 3), bool)
 
@@ -128,15 +129,16 @@ def map_patterns(
             firm=float(firm.max()),
             widening=widening,
             looks_like=seen_cells >= LEAST_SEEN_TILES * tile_area,
-            required=required,
+            required=UNMISTAKABLE * required,
             may_hide_cancer=may_hide_cancer,
         )
         labels[box][inside] = BENIGN_CLASS
         if counted.any():
             found = tally.posterior(rules)
             higher = np.array([found.shares.get(name, 1) > 0 and name > "G3" for name in classes[1:]])
-            tally = replace(tally, required=required | (higher & (found.present >= CERTAIN)))
-            found = tally.posterior(rules)
+            tally = replace(
+                tally, required=np.maximum(tally.required, found.present * (higher & (found.present >= CERTAIN)))
+            )
             labels[box][counted] = _painted(chances[counted], tissue[counted], classes[1:], found)
             if tally.possible_pattern(found):
                 above = max(at for at, name in enumerate(classes) if found.shares.get(name))

@@ -34,7 +34,7 @@ class Tally:
     firm: float
     widening: float  # above 1 for tissue unlike the training data
     looks_like: np.ndarray  # whether a tile's worth of cancer has this pattern for its likeliest
-    required: np.ndarray  # whether a core left no doubt of it
+    required: np.ndarray  # the least probability of it, where a core left little doubt
     may_hide_cancer: bool  # in what was not graded, or is unfamiliar
 
     def __add__(self, other: Self) -> Self:
