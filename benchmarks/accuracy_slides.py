@@ -26,7 +26,7 @@ FOLDS = 5
 CORE_TILES = (4, 11)
 FOCI = {"0.5 mm focus": 2, "1 mm focus": 4}
 COLUMNS = {"3+3": "BBBB3333333", "3+4": "BBBB3333344", "4+3": "BBBB4444433", "4+4": "BBBB4444444"}
-SENSITIVITIES = (0.8, 0.85, 0.9, 0.95, 0.98)
+SENSITIVITIES = (0.9, 0.93, 0.96, 0.98)
 
 
 def tile_cohort():

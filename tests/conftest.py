@@ -1,3 +1,4 @@
+import locale
 import os
 from pathlib import Path
 
@@ -54,3 +55,11 @@ def demo_folder(tmp_path_factory, _own_cache):
     folder = tmp_path_factory.mktemp("demo")
     assert run(["demo", "--out", str(folder), "--quiet"]) == 0
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _same_locale():
+    """A native library that one test calls may leave the C locale behind, in which the next could read no page."""
+    before = locale.setlocale(locale.LC_CTYPE)
+    yield
+    locale.setlocale(locale.LC_CTYPE, before)

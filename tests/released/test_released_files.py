@@ -12,8 +12,9 @@ import gleason
 from gleason.features.modalities import in_full
 from gleason.histology.features.default import nuclei
 from gleason.histology.features.default.nuclei import Nuclei
+from gleason.model.file import FORMAT_VERSION
 
-FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
+FOLDERS = [Path(__file__).parent / f"format-{version}" for version in range(1, FORMAT_VERSION + 1)]
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
