@@ -78,6 +78,30 @@ def test_one_extreme_value_does_not_make_the_model_sure():
     assert model.grade(cohort.assign(x=1000.0), **QUICK)["p_G4"].max() < 0.95
 
 
+def test_predictions_line_up_with_the_table_that_was_judged():
+    cohort = table_cohort().sample(frac=1, random_state=0)
+    cohort.loc[cohort.index[:3], "label"] = ""
+    labelled, unseen = cohort.iloc[3:], cohort["patient"].isin(cohort["patient"].unique()[-15:])
+    model = gleason.train(cohort[~unseen], features="x", **QUICK)
+    for result, judged in (
+        (evaluate(cohort), labelled),
+        (evaluate(cohort[~unseen], test=cohort[unseen]), cohort[unseen]),
+        (gleason.evaluate(model, test=cohort[unseen], **QUICK), cohort[unseen]),
+    ):
+        assert result.predictions["patient"].to_dict() == judged["patient"].to_dict()
+        assert result.scores.index.equals(judged.index)
+
+
+def test_the_report_names_each_metric_in_which_a_rival_clearly_differs(tmp_path):
+    (tmp_path / "one.yaml").write_text("modality: table\nlearner: {kind: forest}\n")
+    cohort = table_cohort(300, 1, effect=1.0, labels=("G3", "G4")).sample(frac=1, random_state=0)
+    result = evaluate(cohort, recipe=["table", tmp_path / "one.yaml"], out=tmp_path)
+    (gaps,), page = result.metrics["differences"].values(), result.report.read_text()
+    assert gaps["roc_area"]["high"] < 0 and "AUC worse" in page and "AUC better" not in page
+    assert ("Brier score worse" in page) == (gaps["brier"]["low"] > 0)
+    assert ("Balanced accuracy worse" in page) == (gaps["balanced_accuracy"]["high"] < 0)
+
+
 def test_recipes_are_compared_on_the_same_folds(tmp_path):
     (tmp_path / "forest.yaml").write_text("modality: table\nlearner: {kind: forest}\n")
     result = evaluate(table_cohort(), recipe=["table", tmp_path / "forest.yaml"], out=tmp_path)

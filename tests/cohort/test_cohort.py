@@ -68,6 +68,8 @@ FORMS = {
     "other headers": as_text([[" Image ", "Patient ID", "Gleason Score", "MPP", "note"], *ROWS[1:]]),
     "units": as_text([ROWS[0], ["", "", "", "(µm/px)", "text"], *ROWS[1:]]),
     "totals": as_text([*ROWS, ["Total", "", "", "1.75", ""]]),
+    "statistics": as_text([*ROWS, [], ["Mean", "", "", "0.58", "#DIV/0!"], ["", "SD:", "", "3.8e-1", ""]]),
+    "statistics in one row": as_text([*ROWS, ["mean (SD)", "", "", "0.58 (0.38)", ""]]),
     "code fence": f"```csv\n{as_text()}```\n",
     "padded cells": as_text().replace(",007,3+4,", ", 007 , 3 + 4 = 7 ,"),
 }
@@ -76,6 +78,28 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_reads_as_the_clean_file(tmp_path, form):
     assert read(tmp_path, FORMS[form]).to_dict("list") == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("ids", "cases"),
+    [
+        ("P1 P2 SD", 2),
+        ("AB CD Mean SD", 2),
+        ("AB CD SD", 3),
+        ("AB Max Median", 2),
+        ("P1 Mean P2", 3),
+        ("median mean mean", 3),
+    ],
+)
+def test_a_footer_is_no_case_but_initials_are(tmp_path, ids, cases):
+    ids = ids.split()
+    frame = pd.DataFrame({"patient": ids, "x__size": range(len(ids))}, index=range(len(ids), 0, -1))
+    assert read(tmp_path, frame.to_csv(index=False))["patient"].tolist() == ids[:cases]
+    assert read_cohort(frame)["patient"].equals(frame["patient"].iloc[:cases])
+
+
+def test_a_statistic_in_a_later_cell_makes_no_footer(tmp_path):
+    assert len(read(tmp_path, "patient,label,note\n1,3+4,\n2,4+4,mean\n")) == 2
 
 
 def test_a_workbook_reads_as_the_clean_file(tmp_path):

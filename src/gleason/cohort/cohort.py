@@ -23,6 +23,7 @@ class Cohort:
     file_rows: Mapping[str, int] | None = None  # each case's row in its file; None until the cells have been checked
     extraction: Mapping[str, Any] | None = None  # the `recipe`, `mpp` and `version` by which `extract` made it
     parts: tuple[str, ...] = ()  # the columns that tell apart the rows of one image
+    given_cases: pd.Series | None = None  # of a user's DataFrame: its cases' ids, under its own index
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame) -> Self:
@@ -39,6 +40,13 @@ class Cohort:
         # One string, because pandas copies `attrs` deeply at every step.
         frame.attrs |= {"rows": json.dumps(self.file_rows), "extraction": self.extraction, "parts": list(self.parts)}
         return frame
+
+    def given_index(self) -> pd.Index:
+        """The rows' index in the user's DataFrame, if any. Cases that were split or pooled have their ids for one."""
+        if self.given_cases is None:
+            return self.rows.index
+        places = pd.Index(self.given_cases).get_indexer(pd.Index(self.rows["case"]))
+        return self.given_cases.index[places] if (places >= 0).all() else pd.Index(self.rows["case"]).rename(None)
 
     def with_rows(self, rows: pd.DataFrame) -> Self:
         return replace(self, rows=rows)

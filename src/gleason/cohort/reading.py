@@ -18,6 +18,7 @@ from gleason.cohort.folders import (
     is_class_folder,
     loose_images,
 )
+from gleason.cohort.footers import without_footer
 from gleason.cohort.headers import ROLES, image_columns, is_known, squeezed
 from gleason.cohort.problems import Problem, stop_on_errors
 from gleason.cohort.sheets import add_images, images_or_embeddings, sheet_in
@@ -73,6 +74,8 @@ def read_with_problems(
     cohort = origin.with_rows(assemble({"case": texts["case"]} | texts, table.feature_names, table.features))
     if origin.file_rows is None:
         cohort = replace(cohort, file_rows=dict(zip(texts["case"], table.rows, strict=True)))
+    if isinstance(source, pd.DataFrame):
+        cohort = replace(cohort, given_cases=pd.Series(texts["case"], source.index[np.asarray(table.rows) - 1]))
     return cohort, [Problem("error", cohort.locate(row), message, Reason.BAD_CELL) for row, message in sorted(faults)]
 
 
@@ -80,8 +83,8 @@ def frame_for(source: object, read: Cohort, result: Cohort) -> pd.DataFrame:
     """`result`, whose rows bear their places in `read`, under the index of the pandas object that was read, if any."""
     if not isinstance(source, pd.DataFrame | pd.Series):
         return result.to_frame().reset_index(drop=True)
-    below_units = source.index[-len(read.rows) :]
-    return result.to_frame().set_axis(below_units[result.rows.index])
+    index = source.index if read.given_cases is None else read.given_cases.index
+    return result.to_frame().set_axis(index[result.rows.index])
 
 
 def pattern_for_test(test: Source, label: str | None, pattern: str | None) -> str | None:
@@ -105,7 +108,8 @@ def _load(source: Source | Cohort, label: str | None) -> tuple[Table, Cohort]:
     """The cells, and a cohort that says where they are from."""
     if isinstance(source, pd.DataFrame | Cohort):
         origin = source if isinstance(source, Cohort) else Cohort.of_frame(source)
-        return table_of_frame(origin.rows), origin
+        table = table_of_frame(origin.rows)
+        return without_footer(table) if origin.file_rows is None else table, origin
     given = _as_path(source).absolute()
     path = manifest_in(given) or sheet_in(given) or given
     if os.path.isdir(path):  # noqa: PTH112
@@ -116,6 +120,7 @@ def _load(source: Source | Cohort, label: str | None) -> tuple[Table, Cohort]:
     if not is_manifest(path):
         raise InputError(f"{path.name} is no cohort. Give a .csv, .tsv, .txt or .xlsx, or a folder of class folders.")
     table = read_table(path, lambda header: is_known(header) or squeezed(header) == squeezed(label or "label"))
+    table = without_footer(table)
     if path != given:
         add_images(table, path)
     origin = Cohort(pd.DataFrame(), path.name, path.parent, table.encoding)

@@ -37,12 +37,13 @@ class Evaluation:
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        return self.held_out.predictions.to_frame()
+        """Under the index of the DataFrame that was judged, if it was one."""
+        return self.held_out.predictions.to_frame().set_axis(self.held_out.predictions.given_index())
 
     @property
     def scores(self) -> pd.DataFrame:
         """The learner's own, before calibration."""
-        return self.held_out.scores
+        return self.held_out.scores.set_axis(self.predictions.index)
 
     @cached_property
     def graded(self) -> pd.DataFrame:

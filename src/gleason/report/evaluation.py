@@ -50,7 +50,7 @@ def write_evaluation_report(
         "checklists": {GUIDELINES[name]: table.to_dict("records") for name, table in checklists.items()},
         "title_of": title_of,
         "errors": cards(gravest_errors(evaluation.graded, metrics["classes"]), draw),
-        "ungraded": ungraded(evaluation.predictions),
+        "ungraded": ungraded(evaluation.held_out.predictions.rows),
         "provenance": provenance,
         "recipes": recipes,
         "remark": remark,
@@ -88,7 +88,7 @@ def _figures(folder: Path, evaluation: Evaluation, features: pd.DataFrame) -> di
 def calibration_simplices(evaluation: Evaluation, save_as: Path | None = None) -> str | None:
     """Drawn where there are three classes and the learner's own scores are shares, as a forest's votes are."""
     classes, graded = evaluation.metrics["classes"], evaluation.graded.drop_duplicates("case")
-    before = evaluation.scores.reindex(index=graded.index, columns=classes).fillna(0).to_numpy(float)
+    before = evaluation.held_out.scores.reindex(index=graded.index, columns=classes).fillna(0).to_numpy(float)
     if len(classes) != 3 or (before < 0).any() or not np.allclose(before.sum(axis=1), 1):
         return None
     return figures.simplices(before, probabilities_of(graded, classes), graded["label"].to_numpy(), classes, save_as)
