@@ -97,6 +97,9 @@ def test_mri_in_memory_gets_the_answer_of_its_files(tmp_path):
         np.testing.assert_allclose(chances(found), expected)
     with pytest.raises(gleason.InputError, match="spacing_mm"):
         model.grade(arrays, mask=mask)
+    finer = arrays | {"ADC": arrays["ADC"].repeat(2, axis=1).repeat(2, axis=2)}  # the mask would lie beside the lesion
+    with pytest.raises(gleason.InputError, match="one grid"):
+        model.grade(finer, mask=mask, spacing_mm=SPACING[::-1])
     with pytest.raises(gleason.InputError, match="dict of t2, adc"):
         model.grade(t2, mask=outline)
 

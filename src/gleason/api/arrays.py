@@ -122,6 +122,11 @@ def _lesions(folder: Path, exams: list[Any], masks: list[Any], spacing_mm: Any, 
             if column in volumes:
                 raise InputError(f"{where} has several sequences, and this model takes one image.")
             volumes[column] = _volume(each, spacing_mm, where)
+        if len(shapes := {each.GetSize()[::-1] for each in volumes.values()}) > 1 and spacing_mm is not None:
+            raise InputError(
+                f"the sequences of {where} have the shapes {' and '.join(map(str, sorted(shapes)))}, so one "
+                "`spacing_mm` cannot place them. Give SimpleITK images without it, or resample them to one grid."
+            )
         if masks:
             volumes["mask"] = _mask(masks[at], list(volumes.values()), where)
         rows.append({column: f"array-{at + 1}-{column}.nii" for column in volumes})
