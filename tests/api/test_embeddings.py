@@ -36,6 +36,8 @@ def test_a_folder_and_its_sheet_are_checked_and_evaluated(job, tmp_path):
     result = gleason.evaluate(job, out=tmp_path, **QUIET)
     assert list(result.predictions["case"]) == [f"S{n}" for n in range(20)]
     assert result.metrics["quadratic_kappa"]["value"] > 0.85
+    assert "multiple-instance" in result.methods and "up to 4 inner folds" in result.methods
+    assert "temperature" not in result.methods
 
 
 def test_the_map_lies_on_the_cancer_in_level_0_pixels(model, tmp_path):

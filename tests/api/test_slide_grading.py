@@ -276,7 +276,8 @@ def test_a_patient_is_benign_only_if_all_their_tissue_was_cleared(model, tmp_pat
     (tmp_path / "slides.csv").write_text("image,patient\na.tiff,A\nb.tiff,B\ngone.svs,B\nc.tiff,C\n")
     rows = model.grade(tmp_path / "slides.csv", out=tmp_path / "out", **QUIET)
     assert list(rows["predicted"]) == ["benign", "benign", "", "suspicious"]
-    assert "ruled out at a sensitivity of 99%" in rows["message"][0] and "not graded" in rows["message"][3]
+    assert "ruled out at a sensitivity of 99% for small foci simulated" in rows["message"][0]
+    assert "not graded" in rows["message"][3]
     assert rows["length_mm"][0] == pytest.approx(8 * 0.064, abs=0.02) and rows["cancer_length_mm"][0] == 0
     assert list(pd.read_csv(tmp_path / "out/cores.csv")["predicted"]) == ["benign", "benign", "suspicious"]
     assert list(pd.read_csv(tmp_path / "out/patients.csv")["predicted"]) == ["benign", "suspicious", "suspicious"]

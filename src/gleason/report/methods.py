@@ -15,6 +15,7 @@ from gleason.evaluation.intervals import RESAMPLES
 from gleason.evaluation.results import Evaluation
 from gleason.features.source import Source
 from gleason.model.dataset import Dataset
+from gleason.slides.pooled_learner import FOLDS, can_pool
 
 REFERENCES = {
     "calibration": "Van Calster B, McLernon DJ, van Smeden M, Wynants L, Steyerberg EW. Calibration: the Achilles "
@@ -65,6 +66,7 @@ CALIBRATIONS = {
     "temperature": "temperature scaling",
     "logistic": "logistic recalibration",
 }
+MAPS = "From the map of its tiles, each slide was scored, cleared as benign or called suspicious."
 MAX_NAMED = 12
 CITED = re.compile(r"\[@(\w+)\]")
 
@@ -145,8 +147,7 @@ def _learning(evaluation: Evaluation, dataset: Dataset) -> dict[str, str]:
         ", one for each cohort, whose evidence was then weighed and summed for each patient." if recipes[1:] else "."
     )
     if dataset.with_slides:
-        kind = recipes[0].slide_learner["kind"]
-        model += f" The slide learner {kind} then scored each slide, cleared it as benign or called it suspicious."
+        model += f" It classed tiles, whose labels were annotated or inferred from their slides' scores. {MAPS}"
     kinds = list(dict.fromkeys(step["kind"] for recipe in recipes for step in recipe.selection))
     combat = next((recipe.combat for recipe in recipes if recipe.combat), None)
     fitting, folds = recipes[0].fitting, evaluation.graded["fold"].nunique()
@@ -159,7 +160,10 @@ def _learning(evaluation: Evaluation, dataset: Dataset) -> dict[str, str]:
         "test": f"The model was fitted to {plural(len(dataset.usable), 'case')}, and tested once on a separate cohort.",
     }
     if dataset.with_slides:
-        decision = ""
+        aim = dataset.sensitivity and f"a sensitivity of {dataset.sensitivity:g} to "
+        decision = (
+            f"The threshold for clearing a slide was set for {aim or ''}small foci simulated from training tiles."
+        )
     elif dataset.sensitivity:
         decision = f"The threshold was chosen on those inner folds for a sensitivity of {dataset.sensitivity:g}."
     elif fitting.decision == "balanced":
@@ -176,6 +180,23 @@ def _learning(evaluation: Evaluation, dataset: Dataset) -> dict[str, str]:
         f"up to {fitting.inner_folds} inner folds served for any tuning and for calibration by "
         f"{_and(dict.fromkeys(CALIBRATIONS[recipe.fitting.calibration] for recipe in recipes))}.",
         "decision": decision,
+    } | _pooling(dataset)
+
+
+def _pooling(dataset: Dataset) -> dict[str, str]:
+    """Where the slide learner `pooled` applies, the recipe's own learner and fitting are not used."""
+    table = dataset.table.usable
+    if dataset.recipe.slide_learner["kind"] != "pooled" or not table.slides:
+        return {}
+    if not can_pool(table.bags(), table.rows[table.given_label].to_numpy(object)):
+        return {}
+    return {
+        "selection": "",
+        "model": "The classifier was a ridge logistic regression of tiles, trained on the slides' labels by "
+        f"multiple-instance learning with linear softmax pooling. {MAPS}",
+        "imbalance": "Each slide was weighted by the inverse square root of its label's count.",
+        "tuning": f"Scaling and all other learnt steps used the training data only, where up to {FOLDS} inner folds "
+        "served to choose the penalty and to calibrate the tiles' probabilities.",
     }
 
 

@@ -1,5 +1,6 @@
 """A slide learner for scores: multiple-instance learning, with thresholds that are set on held-out slides."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -14,6 +15,7 @@ from gleason.learn.learners.logistic import LinearScorer
 from gleason.learn.pipeline import Classifier, OutOfFold
 from gleason.learn.uncertainty.calibration import TemperatureCalibrator
 from gleason.learn.uncertainty.conformal import conformal_threshold
+from gleason.slides.bag import Bag
 from gleason.slides.learner import Bags, FitInstances, SlideFit
 from gleason.slides.lessons import Lessons
 from gleason.slides.map_learner import MapScorer, PatternMapLearner
@@ -28,14 +30,17 @@ TOLERANCE = 0.03  # of AUC, by which a weaker ridge must do better: few patients
 CALIBRATION_TILES, CALIBRATION_ROUNDS, SLOPES = 50_000, 20, (0.5, 20)
 
 
+def can_pool(slides: Mapping[int, Bag], labels: np.ndarray) -> bool:
+    return BENIGN in labels and any(bag.annotated is None and labels[at] != BENIGN for at, bag in slides.items())
+
+
 class PooledLearner(PatternMapLearner):
     """It needs slides with a score alone, and benign ones. Without either, it works as its base does."""
 
     C: tuple[PositiveFloat, ...] = Field((8.0, 80.0, 800.0), min_length=1)  # to choose from; the ridge is features / C
 
     def fit(self, bags: Bags, fit_instances: FitInstances, seed: int) -> SlideFit:
-        scored = [at for at, bag in bags.slides.items() if bag.annotated is None and bags.labels[at] != BENIGN]
-        if not scored or BENIGN not in bags.labels:
+        if not can_pool(bags.slides, bags.labels):
             return super().fit(bags, fit_instances, seed)
         slides, costs = Lessons.of(bags, seed), sorted(self.C)
         folds = assign_folds(np.array([LABELS.index(label) for label in slides.labels]), slides.patients, FOLDS, seed)

@@ -142,8 +142,11 @@ def slide_remarks(scored: ScoredSlide, bag: Bag, of_scan: str, classes: Sequence
     if row["predicted"] == SUSPICIOUS and bag.ungraded_share > MAX_UNGRADED:
         remarks.append(f"cancer is not ruled out in the {bag.ungraded_share:.0%} of the tissue that was not graded")
     if row["predicted"] == BENIGN:
-        stated = scored.sensitivity and f"a sensitivity of {min(scored.sensitivity, 0.99):.0%} for small foci"
-        remarks.append(f"cancer was ruled out at {stated or 'an unknown sensitivity'}")
+        stated = "an unknown sensitivity"
+        if scored.sensitivity:
+            stated = f"a sensitivity of {min(scored.sensitivity, 0.99):.0%} for small foci simulated from the "
+            stated += "training data, which may be lower on new slides"
+        remarks.append(f"cancer was ruled out at {stated}")
     if pattern := row["possible_pattern"]:
         remarks.append(
             f"possible {pattern}{where(f'possible {pattern}', pattern, SUSPICIOUS)}, which the score does not count"
