@@ -59,7 +59,7 @@ def demo_folder(tmp_path_factory, _own_cache):
 
 @pytest.fixture(autouse=True)
 def _same_locale():
-    """A native library that one test calls may leave the C locale behind, in which the next could read no page."""
+    """ITK's DICOM writer, which some tests use, leaves the C locale behind, in which the next could read no page."""
     before = locale.setlocale(locale.LC_CTYPE)
     yield
     locale.setlocale(locale.LC_CTYPE, before)

@@ -34,7 +34,7 @@ def tumour_weights(cancer: np.ndarray) -> np.ndarray:
 
 
 class Posterior(NamedTuple):
-    score: Score  # the likeliest of the likeliest grade group, among those that the classifier has the patterns for
+    score: Score  # of the likeliest grade group that the classifier has the patterns for
     shares: dict[str, float]  # of the tumour: the nearest to the expected ones that give that score
     groups: dict[str, float]
     present: np.ndarray  # the probability that each of `Confusion.patterns` is there
@@ -124,11 +124,13 @@ class Confusion(Stored, tag="pattern-confusion"):
         scores, score_of, group_of = _scores(self.patterns, rules)
         groups = np.bincount(group_of, chances, len(GROUPS))
         best = np.where(np.bincount(group_of, ~unknown, len(GROUPS)) > 0, groups, -1).argmax()
-        score = np.bincount(score_of, chances * ~unknown * (group_of == best)).argmax()
-        # The mean given the score would leap whenever a close call went the other way.
-        fitting = mixtures[~unknown & (score_of == score)]
-        away = ((fitting - np.average(mixtures, axis=0, weights=chances * ~unknown)) ** 2).sum(axis=1)
-        shares = np.average(fitting, axis=0, weights=np.exp((away.min() - away) * STEPS**2))
+        # The likeliest score, and the mean given it, would leap whenever a close call went the other way.
+        away = ((mixtures - np.average(mixtures, axis=0, weights=chances * ~unknown)) ** 2).sum(axis=1)
+        away[unknown | (group_of != best)] = np.inf
+        alike = np.array([each.label == scores[score_of[away.argmin()]].label for each in scores])
+        score = (np.bincount(score_of, chances * ~unknown) * alike).argmax()
+        away[score_of != score] = np.inf
+        shares = np.average(mixtures, axis=0, weights=np.exp((away.min() - away) * STEPS**2))
         present = chances @ (mixtures[:, known] > 0)
         return Posterior(
             scores[score],
