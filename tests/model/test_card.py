@@ -55,7 +55,7 @@ def test_train_and_the_card_say_when_a_file_holds_training_rows(learner, holds):
 
 
 def test_a_model_of_format_1_says_what_is_unknown():
-    paths = sorted((Path(__file__).parent.parent / "released").rglob("*.gleason"))
+    paths = sorted((Path(__file__).parent.parent / "released/format-1").glob("*.gleason"))
     assert paths
     for card in (gleason.load(path).card for path in paths):
         assert not card.sensitivities

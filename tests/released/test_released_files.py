@@ -1,6 +1,7 @@
 """Models and tables that a release stored open in every later one, and answer as they did."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -74,3 +75,9 @@ def test_every_stored_learner_adapts_to_a_shifted_assay_and_is_stored_again(tmp_
         )
         right = [(each["predicted"] == each["label"]).mean() for each in (before, after)]
         assert right[1] > right[0] + 0.1, (name, right)
+
+
+def test_a_model_named_after_its_table_leaves_the_table_whole(tmp_path):
+    kept = [Path(shutil.copy(FOLDERS[0] / name, tmp_path)) for name in ("histology.csv", "histology.json")]
+    gleason.train(kept[0], out=tmp_path / "histology.gleason", **QUICK)
+    assert [path.read_bytes() for path in kept] == [(FOLDERS[0] / path.name).read_bytes() for path in kept]

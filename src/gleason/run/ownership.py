@@ -61,7 +61,12 @@ class Outputs:
             raise InputError(f"cannot write {path}: it is a folder. Give --out a file's name.")
         short = path.name if len(os.fsencode(path.name)) < 200 else hashlib.sha256(os.fsencode(path.name)).hexdigest()
         names = map(glob.escape, [path.name, *beside] if early else [])
-        return cls(path.parent, f".{short}{RECORD}", names, inputs, lambda: unrecorded.beside(path))
+
+        def recognise() -> list[Path]:
+            """A table's JSON file is no earlier output of the model that shares its stem."""
+            return [each for each in unrecorded.beside(path) if each.name in (path.name, *beside)]
+
+        return cls(path.parent, f".{short}{RECORD}", names, inputs, recognise)
 
     def protect(self, inputs: Iterable[Any]) -> None:
         """Never replace or remove these paths, even if an earlier run wrote them. Other values are passed over."""
