@@ -98,7 +98,8 @@ def test_bad_cases_fail_alone(tmp_path, rows, command, name):
     rows += [["gone.png", "P0", "3+4", "0.5"], ["cut.png", "P1", "4+3", "0.5"], ["", "P1", "4+3", "0.5"]]
     status, text = command(name, save_manifest(tmp_path / "m.csv", rows))
     assert status == 3
-    assert f"12 {dict(grade='graded', extract='measured').get(name, 'used')}, 3 failed" in text
+    word = {"grade": "graded", "extract": "measured"}.get(name, "used")
+    assert f"12 {word}, 3 failed" in text
     assert text.index("missing in 1 of 15 cases, first in m.csv row 14") < text.index("Features ")
 
 

@@ -1,6 +1,6 @@
 """The default slide learner: a classifier of tiles, a detector of cancer, and the confusion between patterns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import Field
@@ -19,6 +19,7 @@ from gleason.slides.scores import ScoredSlide, score_slide
 from gleason.slides.weak_labels import pattern_shares
 
 TILES_AT_ONCE = 4096
+MOST_CLEARED = 0.5  # the probability of cancer above which a model of scores alone never clears tissue
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,9 @@ class PatternMapLearner(SlideLearner):
         if (untested := (given == BENIGN) & (out_of_fold.unshrunk[rows, 0] == 0)).any():
             chances[untested] = classifier.predict(sample.values[rows][untested]).probabilities
         scorer = self.scorer(chances, labels.classes, given, sample.patients[rows], seed)
+        if not labels.known.all() and scorer.detector.cleared_below > MOST_CLEARED:
+            # Those tiles are clearer than a small focus is, so they would set the threshold too high.
+            scorer = replace(scorer, detector=replace(scorer.detector, cleared_below=MOST_CLEARED, specificity=None))
         return SlideFit(labels.classes, classifier, out_of_fold, scorer)
 
     def scorer(
