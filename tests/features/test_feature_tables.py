@@ -100,7 +100,7 @@ def test_past_a_limit_the_refusal_is_quick_and_small(tmp_path):
         "usual.csv": "200000",
     }
     lines = capped([f"len(gleason.read_cohort('{name}'))" for name in expected], tmp_path, seconds=30)
-    assert [line for line, words in zip(lines.splitlines(), expected.values(), strict=True) if words not in line] == []
+    assert [line for line, words in zip(lines, expected.values(), strict=True) if words not in line] == []
 
 
 def test_plain_quoted_and_blank_rows_keep_their_order_across_blocks(tmp_path, monkeypatch):

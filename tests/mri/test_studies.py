@@ -101,7 +101,8 @@ def test_the_report_says_that_prostatex_cannot_be_told_from_chance(outlines, tmp
     assert result.metrics["status"] == {"ok": 71, "not_gradable": 0, "failed": 0}
     assert CHANCE in result.report.read_text(encoding="utf-8")
     rivals = ["C4.5", "SVM", "Gaussian process"] if recipe == "radiomics-forest" else []
-    assert [other.name for other in result.others] == rivals
+    simple = ["size alone"] if rivals else ["size alone", "clinical columns alone"]
+    assert [other.name for other in result.others] == rivals + simple
     assert result.predictions["fold"].nunique() == (10 if rivals else 5)
     assert result.predictions.groupby(["repeat", "patient"])["fold"].nunique().max() == 1
 

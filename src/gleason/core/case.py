@@ -48,7 +48,7 @@ class FeatureRow:
     message: str = ""
     part: Mapping[str, str] = field(default_factory=dict)
     reason: Reason = Reason.OTHER  # why it is not `ok`, or has no label
-    fingerprint: str = ""  # see `Modality.fingerprint`
+    fingerprint: str = ""  # see `Modality.check_and_fingerprint`
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,7 @@ def check_batch(modality: Modality | None, cases: Sequence[Case]) -> list[list[F
     def findings(case: Case) -> list[FeatureRow]:
         try:
             require_files(case)
-            remarks, fingerprint = (modality.check(case), modality.fingerprint(case)) if modality else ([], "")
+            remarks, fingerprint = modality.check_and_fingerprint(case) if modality else ([], "")
             return [FeatureRow(fingerprint=fingerprint), *(FeatureRow(message=remark) for remark in remarks)]
         except Exception as error:
             return [failure_row(error)]

@@ -54,9 +54,9 @@ class Modality(ABC):
     def draw(self, case: Case, part: Mapping[str, str]) -> list[Picture]:
         """The case as it is, then any pictures of what was found in it."""
 
-    def fingerprint(self, case: Case) -> str:
-        """Equal for cases that show the same image, however it is stored; empty where that says nothing."""
-        return ""
+    def check_and_fingerprint(self, case: Case) -> tuple[list[str], str]:
+        """`check`, and a text that is equal for the same image however it is stored; empty where that says nothing."""
+        return self.check(case), ""
 
     def running(self, options: RunOptions) -> AbstractContextManager[Self]:
         """The modality to send to workers, for as long as they extract."""

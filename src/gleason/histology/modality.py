@@ -127,16 +127,19 @@ class HistologyModality(Modality):
         return side_px**2 > tiles * (self.input.tile_px or SLIDE_TILE_PX) ** 2 * (1 + 1e-9)
 
     def check(self, case: Case) -> list[str]:
+        return self.check_and_fingerprint(case)[0]
+
+    def check_and_fingerprint(self, case: Case) -> tuple[list[str], str]:
         if self.is_slide(case):
             from gleason.histology.scan.scanning import check_slide
 
-            return check_slide(case, self)
+            return check_slide(case, self), ""
         try:
             tile = self.read_tile(case)
             self._screen(tile)
         except NotGradable as reason:
-            return [f"not gradable: {reason}"]
-        return _remarks(tile)
+            return [f"not gradable: {reason}"], ""
+        return _remarks(tile), tile.fingerprint
 
     def read_tile(self, case: Case) -> Tile:
         """The case's whole image at the recipe's scale."""
@@ -151,9 +154,6 @@ class HistologyModality(Modality):
         tile = to_scale(rgb := read_rgb(case.image), header.mpp, self.input.mpp, name)
         tile = replace(tile, remarks=header.remarks, fingerprint=pixel_fingerprint(rgb))
         return well_lit(tile, [Reason(check) for check in self.input.screen])
-
-    def fingerprint(self, case: Case) -> str:
-        return "" if self.is_slide(case) else pixel_fingerprint(read_rgb(case.image))
 
     def extract(self, cases: Sequence[Case]) -> list[list[FeatureRow]]:
         return [[row] for row in self._extract_in_batches([partial(self.read_tile, case) for case in cases])]

@@ -80,14 +80,18 @@ class MriModality(Modality):
         return recipe.with_input(wobble=True) if stable else recipe
 
     def check(self, case: Case) -> list[str]:
+        return self.check_and_fingerprint(case)[0]
+
+    def check_and_fingerprint(self, case: Case) -> tuple[list[str], str]:
         """Only the features show whether the bins and the resampling suit a lesion, and they cost less than reading."""
-        rows = list(self._quick._rows(self._quick._lesions(case)))
+        rows = list(self._quick._rows(lesions := self._quick._lesions(case)))
         if all(row.status == "failed" for row in rows):
             raise InputError(rows[0].message)
         if len(rows) == 1:
-            return [rows[0].message] if rows[0].message else []
+            return [rows[0].message] if rows[0].message else [], _fingerprint(lesions)
         remarks = [f"roi {row.part['roi']}: {row.message}" for row in rows if row.message]
-        return [f"the mask has {len(rows)} regions, and each gets a row. To take one, name it in `roi`.", *remarks]
+        several = f"the mask has {len(rows)} regions, and each gets a row. To take one, name it in `roi`."
+        return [several, *remarks], _fingerprint(lesions)
 
     @cached_property
     def _quick(self) -> "MriModality":
@@ -95,9 +99,6 @@ class MriModality(Modality):
         features = {name: settings | {"n4": False} for name, settings in self.recipe.features.items()}
         recipe = self.recipe.model_copy(update={"features": features})
         return MriModality(recipe.with_input(rows="lesion", wobble=False), self.own_groups)
-
-    def fingerprint(self, case: Case) -> str:
-        return _fingerprint(self._lesions(case))
 
     def extract(self, cases: Sequence[Case]) -> list[list[FeatureRow]]:
         rows = []
