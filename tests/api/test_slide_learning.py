@@ -110,9 +110,10 @@ def test_a_held_out_patient_changes_nothing_in_the_model_that_scores_their_fold(
     """With other tissue in one slide, the rest of its fold get the same answers, and the other folds do not."""
     table = gleason.extract(slides, **OPTIONS)
     changed, features = table.copy(), table.filter(like="colour__").columns
-    changed.loc[changed["tile_of"] == slides["image"][2], features] *= 0.5
-    before, after = (gleason.evaluate(each, **QUIET).predictions.drop(index=2) for each in (table, changed))
-    fold = before["fold"][12]  # of the same patient's other slide
+    altered, sibling = slides["image"][[2, 12]]  # one patient's two slides
+    changed.loc[changed["tile_of"] == altered, features] *= 0.5
+    before, after = (gleason.evaluate(each, **QUIET).predictions.drop(altered) for each in (table, changed))
+    fold = before["fold"][sibling]
     same = before["unfamiliarity"] == after["unfamiliarity"]
     assert list(same) == list(before["fold"] == fold)
     pd.testing.assert_frame_equal(before[same], after[same])
