@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv
 
 from gleason.cohort.patients import resampling_units
 from gleason.core.grades import BENIGN, INSIGNIFICANT, SUSPICIOUS
+from gleason.evaluation.intervals import exact_limits
 
 
 def triage(graded: pd.DataFrame) -> dict[str, dict[str, Any]]:
@@ -27,13 +27,5 @@ def _share(rows: pd.DataFrame, among: pd.Series) -> dict[str, Any]:
     if rows.empty:
         return {"count": 0, "of": 0, "value": None, "low": None, "high": None}
     share, cases, patients = float(among[rows.index].mean()), rows["case"].nunique(), resampling_units(rows).nunique()
-    hits, misses = share * patients, (1 - share) * patients
-    low = betaincinv(hits, misses + 1, 0.025) if hits else 0.0
-    high = betaincinv(hits + 1, misses, 0.975) if misses else 1.0
-    return {
-        "count": int(np.ceil(round(share * cases, 9))),
-        "of": cases,
-        "value": share,
-        "low": float(low),
-        "high": float(high),
-    }
+    low, high = exact_limits(share, patients)
+    return {"count": int(np.ceil(round(share * cases, 9))), "of": cases, "value": share, "low": low, "high": high}
