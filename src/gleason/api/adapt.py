@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gleason.api.model import Model, load
 from gleason.core.arguments import listed, require_seed
-from gleason.core.features import feature_columns
+from gleason.core.features import without_features
 from gleason.core.public import public
 from gleason.evaluation.adaptation import adapted_and_judged
 from gleason.features.extractor import Extractor
@@ -79,7 +79,7 @@ def adapt(
     with progress_bar("Adapting", 1, quiet) as advance:
         grader, notes = adapted_and_judged(model.grader, dataset.table, seed)
         advance(1)
-    cases = dataset.table.with_rows(dataset.table.rows.drop(columns=feature_columns(dataset.table.rows.columns)))
+    cases = dataset.table.with_rows(without_features(dataset.table.rows))
     adapted = Model(grader, model.own_groups, (*notes, *dataset.notes), cases.to_frame())
     if out is not None:
         adapted.save(out)

@@ -8,7 +8,7 @@ from gleason.cohort.checks import require_sound
 from gleason.cohort.reading import Source, cohort_or_images, frame_for, load_cohort
 from gleason.cohort.sidecar import sidecar_path
 from gleason.core.errors import InputError
-from gleason.core.features import feature_columns
+from gleason.core.features import without_features
 from gleason.core.public import public
 from gleason.features.extractor import Extractor
 from gleason.features.modalities import ParamsSource, RecipeSource, kind_of_input, recipe_for
@@ -87,7 +87,7 @@ def extract(
     if kind_of_input(cases) == "table":
         raise InputError(f"{cases.name} has no column 'image', so there is nothing to take features from.")
     require_sound(cases)
-    chosen = recipe_for(cases.with_rows(cases.rows.drop(columns=feature_columns(cases.rows.columns))), recipe, params)
+    chosen = recipe_for(cases.with_rows(without_features(cases.rows)), recipe, params)
     resolved = extractor.resolve(cases, chosen)
     table = joined(extractor.extract(cases, resolved), renumber=False).by_instance()
     if not (table.rows["status"] == "ok").any():  # the columns depend on the settings alone

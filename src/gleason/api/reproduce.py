@@ -15,7 +15,7 @@ from gleason.cohort.reading import load_cohort
 from gleason.cohort.targets import require_two_classes
 from gleason.core.arguments import Names, require_seed
 from gleason.core.errors import InputError, suggest
-from gleason.core.features import feature_columns
+from gleason.core.features import feature_columns, without_features
 from gleason.core.public import public
 from gleason.features.extractor import Extractor
 from gleason.features.modalities import ParamsSource, RecipeSource, require_kind
@@ -130,7 +130,7 @@ def reproduce(
     require_splittable(dataset.table.usable, split)
 
     findings: Findings = paper.run(dataset, plan)
-    cases = dataset.table.rows.drop(columns=feature_columns(dataset.table.rows.columns))
+    cases = without_features(dataset.table.rows)
     notes = (*findings.notes, *dataset.notes, *_pool_note(cases, len(rows.rows), plan, chosen))
     result = Reproduction(paper.NAME, findings.summary, notes, findings.tables, findings.splits, cases)
     if out is None:

@@ -8,7 +8,7 @@ from gleason.api.model import Model
 from gleason.cohort.patients import Split
 from gleason.core.arguments import Names, listed, require_seed
 from gleason.core.errors import InputError
-from gleason.core.features import feature_columns
+from gleason.core.features import without_features
 from gleason.core.grades import Task
 from gleason.core.public import public
 from gleason.evaluation.metrics import ranks_above_chance
@@ -136,7 +136,7 @@ def train(
         notes.append(TABLES_ONLY)
     if ModelCard(grader).holds_training_rows:
         notes.append(HOLDS_ROWS)
-    cases = table.with_rows(table.rows.drop(columns=feature_columns(table.rows.columns)))
+    cases = table.with_rows(without_features(table.rows))
     model = Model(grader, own_groups, tuple(notes), cases.to_frame())
     if out is not None:
         model.save(out)

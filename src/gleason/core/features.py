@@ -1,8 +1,12 @@
 """Feature columns are named `<group>__<name>`."""
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SEPARATOR = "__"
 
@@ -17,6 +21,10 @@ def group_of(column: str) -> str:
 
 def feature_columns(columns: Iterable[str]) -> list[str]:
     return [column for column in columns if all(column.partition(SEPARATOR))]
+
+
+def without_features(table: "pd.DataFrame") -> "pd.DataFrame":
+    return table.drop(columns=feature_columns(table.columns))
 
 
 def group_indices(names: Sequence[str]) -> dict[str, np.ndarray]:

@@ -9,7 +9,7 @@ import pandas as pd
 from gleason.cohort.cohort import Cohort
 from gleason.cohort.headers import image_columns
 from gleason.core.errors import InputError
-from gleason.core.features import feature_columns, group_indices, group_of
+from gleason.core.features import feature_columns, group_indices, group_of, without_features
 from gleason.features.extraction import extract_in_parts
 from gleason.features.modalities import in_full, kind_of_input, modality_of, require_kind, stored_recipe
 from gleason.features.modality import CustomGroups, Modality, TreatAs
@@ -213,7 +213,7 @@ def _with_named_features(table: FeatureTable, cohort: Cohort, names: Sequence[st
 
 def _side_by_side(parts: Sequence[FeatureTable], recipe: Recipe) -> FeatureTable:
     """Tables of the same cases as one, in the recipe's order of groups, in which a row has its worst status."""
-    table = parts[0].rows.drop(columns=feature_columns(parts[0].rows.columns))
+    table = without_features(parts[0].rows)
     blocks = []
     for each in parts:
         part = each.rows.set_index("case").reindex(table["case"]).set_axis(table.index).fillna({"status": "failed"})

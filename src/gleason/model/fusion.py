@@ -8,7 +8,7 @@ import pandas as pd
 
 from gleason.cohort.cohort import Cohort
 from gleason.core.errors import InputError
-from gleason.core.features import feature_columns
+from gleason.core.features import without_features
 from gleason.core.grades import in_order
 from gleason.features.source import Source
 from gleason.features.table import FeatureTable
@@ -103,5 +103,5 @@ def fuse(tables: Sequence[FeatureTable | None], sources: Sequence[Source]) -> Fe
 def one_source(fused: FeatureTable, source: Source) -> FeatureTable:
     """The patients of a fused table who have this source, with its features alone."""
     features = fused.rows[list(source.fused_features)].set_axis(source.features, axis=1)
-    table = pd.concat([fused.rows.drop(columns=feature_columns(fused.rows.columns)), features], axis=1)
+    table = pd.concat([without_features(fused.rows), features], axis=1)
     return fused.with_rows(table[features.notna().any(axis=1)].assign(message=""))

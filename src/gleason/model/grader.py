@@ -13,7 +13,7 @@ from gleason.cohort.patients import Split, patients_of
 from gleason.cohort.spelling import RENAMED_PREFIX
 from gleason.cohort.targets import require_two_classes
 from gleason.core.errors import InputError
-from gleason.core.features import feature_columns
+from gleason.core.features import without_features
 from gleason.core.grades import SET_SEPARATOR, Task, in_order
 from gleason.core.scoring import ScoringRules
 from gleason.features.recipe import Recipe
@@ -133,7 +133,7 @@ class Predictions:
 
 def with_answers(table: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
     """The cohort's columns beside `answers`, which are empty for the rows that they lack."""
-    given = table.drop(columns=feature_columns(table.columns))
+    given = without_features(table)
     given = given.rename(columns={name: RENAMED_PREFIX + name for name in answers})
     return pd.concat([given, blanked(answers.reindex(table.index))], axis=1)
 
