@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from gleason.core.terminal import aligned
 from gleason.evaluation.detection import title_of
 
 
@@ -33,5 +34,4 @@ def _short(found: Mapping[str, Any], sign: str = "") -> str:
 
 
 def _table(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+    return "\n".join(aligned(rows)) + "\n"

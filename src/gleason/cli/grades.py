@@ -3,6 +3,7 @@
 import pandas as pd
 
 from gleason.core.grades import GROUPS, SUSPICIOUS, in_order
+from gleason.core.terminal import aligned
 from gleason.report.wording import percent
 from gleason.report.worklist import Entry, worklist
 
@@ -15,8 +16,7 @@ def answer_lines(table: pd.DataFrame) -> list[str]:
     """A table of the cases that most need a look."""
     cells = [HEADINGS, *map(_cells, worklist(table)[:MAX_LINES])]
     columns = [column for column in zip(*cells, strict=True) if any(column[1:])]
-    padded = [[text.ljust(max(map(len, column))) for text in column] for column in columns]
-    lines = ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
+    lines = aligned(zip(*columns, strict=True))
     if len(table) > MAX_LINES:
         counts = table["predicted"][table["status"] == "ok"].value_counts()
         answers = ", ".join(f"{answer} ({counts[answer]:,})" for answer in reversed(in_order(counts.index)))

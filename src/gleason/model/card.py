@@ -7,6 +7,7 @@ from typing import Any
 
 from gleason.core.errors import InputError, plural
 from gleason.core.grades import in_order
+from gleason.core.terminal import aligned
 from gleason.learn.stored import holds_rows
 from gleason.model.card_facts import Sensitivities
 from gleason.model.grader import Grader
@@ -163,8 +164,7 @@ def table_lines(columns: Mapping[str, Sensitivities]) -> list[str]:
         [title, *(f"{shares[name]} of {shares[name].cases:,}" if name in shares else "" for name in labels)]
         for title, shares in columns.items()
     ]
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in cells]
-    return [f"  {'   '.join(row)}".rstrip() for row in zip(*padded, strict=True)] if columns else []
+    return [f"  {line}" for line in aligned(zip(*cells, strict=True), gap=3)] if columns else []
 
 
 def _counted(cases: Mapping[str, int], patients: int | None) -> str:

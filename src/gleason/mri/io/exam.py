@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from gleason.core.errors import InputError
+from gleason.core.terminal import aligned
 from gleason.mri.io.dicom.headers import MASK_MODALITIES, files_under, read_headers, shown
 from gleason.mri.io.dicom.series import stacks_at
 from gleason.mri.io.dicom.stacks import Stack, choice_of, stacks_in
@@ -81,7 +82,6 @@ def exam_text(exam: pd.DataFrame) -> str:
         rows = exam[exam["kind"] == kind].rename(columns={"choose": column})
         rows = rows[[name for name in (column, "description", "size", "spacing_mm", "path") if rows[name].any()]]
         cells = [list(rows.columns), *rows.to_numpy(object).tolist()]
-        widths = [max(map(len, each)) for each in zip(*cells, strict=True)]
         lines.append(f"{title}: {len(rows) or 'none'}")
-        lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells if len(rows)]
+        lines += [f"  {line}" for line in aligned(cells) if len(rows)]
     return "\n".join(lines)
