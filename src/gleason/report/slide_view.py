@@ -1,6 +1,6 @@
 """A graded slide as its page, its thumbnail and its GeoJSON show it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,14 +15,12 @@ from gleason.model.card import ModelCard
 from gleason.report.outlines import outline_of
 from gleason.slides.bag import Scan
 from gleason.slides.grid import TileGrid
-from gleason.slides.pattern_map import BENIGN_CLASS, NOT_GRADED, PatternMap
+from gleason.slides.pattern_map import BENIGN_CLASS, NOT_GRADED, PatternMap, Slices, connected
 from gleason.slides.scores import ScoredSlide
 
 POSSIBLE, OVERRULED = "possible", "overruled"
 LEAST_SHOWN_SHARE = 0.1  # of a cell, for what was left out
 NOT_TISSUE = ("ink", "unreadable")  # causes of leaving out that the tissue mask does not hold
-
-Slices = tuple[slice, slice]
 
 
 @dataclass(frozen=True)
@@ -103,14 +101,14 @@ class SlideView:
         found = [
             Region(kind, box, cells, self._outline(cells, box, kind not in NOT_TISSUE))
             for at, kind in enumerate(kinds)
-            for box, cells in _connected(self.kind_of_cells == at)
+            for box, cells in connected(self.kind_of_cells == at)
         ]
         for doubt, doubted in self.doubts.items():
             pairs = np.unique([self.kind_of_cells[doubted], self.looks_like[doubted]], axis=1)
             found += [
                 Region(kinds[kind], box, cells, self._outline(cells, box), doubt, classes[like])
                 for kind, like in pairs.T
-                for box, cells in _connected(doubted & (self.kind_of_cells == kind) & (self.looks_like == like))
+                for box, cells in connected(doubted & (self.kind_of_cells == kind) & (self.looks_like == like))
                 # Specks that look milder line every border between two patterns.
                 if doubt == POSSIBLE or like > kind or cells.sum() >= self.grid.tile_cells**2 / 2
             ]
@@ -122,9 +120,3 @@ class SlideView:
         tissue = mask & self.scan.tissue_mask[tuple(slice(side.start * fineness, side.stop * fineness) for side in box)]
         outline = outline_of(tissue if of_tissue and tissue.any() else mask)
         return shapely.transform(outline, lambda xy: xy / fineness + (box[1].start, box[0].start))
-
-
-def _connected(mask: np.ndarray) -> Iterator[tuple[Slices, np.ndarray]]:
-    if mask.any():
-        numbers, _ = ndimage.label(mask)
-        yield from ((box, numbers[box] == at) for at, box in enumerate(ndimage.find_objects(numbers), start=1))

@@ -20,6 +20,7 @@ CERTAIN = 0.9  # a higher pattern that is this likely in one core is no less so 
 UNMISTAKABLE = 0.97  # the probability of a higher pattern that one small window shows beyond doubt
 LEAST_SEEN_TILES = 0.5
 _TOUCHING = np.ones((3, 3), bool)
+Slices = tuple[slice, slice]
 
 
 class Place(NamedTuple):
@@ -60,18 +61,19 @@ class PatternMap:
 
 
 def _places(grid: TileGrid, kind: str, cells: np.ndarray, chances: np.ndarray) -> Iterator[Place]:
-    for box, region in _regions(cells):
+    for box, region in connected(cells, _TOUCHING):
         peak = np.unravel_index(np.where(region, chances[box] + grid.tissue[box] / 10, -1).argmax(), region.shape)
         row, column = (int(side.start + at) for side, at in zip(box, peak, strict=True))
         area_mm2 = float(grid.tissue[box][region].sum()) * grid.cell_mm2
         yield Place(kind, int(grid.cores[row, column]), row, column, area_mm2, float(chances[row, column]))
 
 
-def _regions(cells: np.ndarray) -> Iterator[tuple[tuple[slice, ...], np.ndarray]]:
+def connected(cells: np.ndarray, touching: np.ndarray | None = None) -> Iterator[tuple[Slices, np.ndarray]]:
+    """Each region's box, and its cells within that. By default, cells touch only at their sides."""
     from scipy import ndimage
 
     if cells.any():
-        numbers, _ = ndimage.label(cells, _TOUCHING)
+        numbers, _ = ndimage.label(cells, touching)
         yield from ((box, numbers[box] == at) for at, box in enumerate(ndimage.find_objects(numbers), start=1))
 
 
