@@ -35,8 +35,8 @@ def test_sums_are_those_of_each_crop_at_any_resolution(step, channels):
 def test_each_window_shows_the_regions_that_its_crop_would(rng):
     mask = blobs(rng)
     window, moments, on_edge = pieces_in_boxes(mask, WINDOWS.boxes)
-    for index, crop in list(enumerate(WINDOWS.crops(mask)))[::4]:
-        labels, own = label(crop), window == index
+    for index, (top, left, bottom, right) in list(enumerate(WINDOWS.boxes))[::4]:
+        labels, own = label(mask[top:bottom, left:right]), window == index
         y, x = zip(*((each.coords + WINDOWS.boxes[index, :2]).T for each in regionprops(labels)), strict=True)
         expected = [[len(v), v.sum(), u.sum(), v @ v, u @ u, u @ v] for v, u in zip(y, x, strict=True)]
         assert moments[own].tolist() == expected
@@ -56,8 +56,10 @@ def test_small_regions_go(rng):
 def test_nuclei_have_the_neighbours_that_their_window_alone_shows(rng):
     points = rng.random((rng.integers(0, 300), 2)) * FIELD - 0.5
     places, axes = points @ [1j, 1], np.exp(1j * rng.uniform(0, 7, len(points)))
-    apart, layout = spacing(places, axes, WINDOWS.members(points, FIELD), WINDOWS.boxes)
-    for index, (box, held) in enumerate(zip(WINDOWS.boxes, WINDOWS.holding(points, FIELD), strict=True)):
+    members = WINDOWS.members(points, FIELD)
+    apart, layout = spacing(places, axes, members, WINDOWS.boxes)
+    for index, (box, row) in enumerate(zip(WINDOWS.boxes, members, strict=True)):
+        held = row[row >= 0]
         assert set(held) == set(np.flatnonzero(((points + 0.5 >= box[:2]) & (points + 0.5 < box[2:])).all(axis=1)))
         if len(held) <= 6:
             assert np.isnan(layout[index]).all()

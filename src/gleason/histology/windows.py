@@ -32,10 +32,6 @@ class Windows:
         boxes = self.on(shape)
         return boxes[:, 2:] - boxes[:, :2]
 
-    def crops(self, image: np.ndarray) -> list[np.ndarray]:
-        """Views of each window's part of a map."""
-        return [image[top:bottom, left:right] for top, left, bottom, right in self.on(image.shape)]
-
     def sums(self, image: np.ndarray) -> np.ndarray:
         """Of a map (rows, columns) or (rows, columns, channels), as (windows,) or (windows, channels)."""
         flat = np.ascontiguousarray(image.view(np.uint8) if image.dtype == bool else image).reshape(len(image), -1)
@@ -47,10 +43,6 @@ class Windows:
         (ys, xs), boxes = points[order].T + 0.5, self.on(shape)
         found = _members(np.ascontiguousarray(xs), boxes, *(np.searchsorted(ys, boxes[:, side]) for side in (0, 2)))
         return np.append(order, -1)[found]
-
-    def holding(self, points: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:
-        """`members`, as an array of indices for each window."""
-        return [row[row >= 0] for row in self.members(points, shape)]
 
 
 @compiled
