@@ -1,5 +1,8 @@
 import errno
 import os
+import re
+import sys
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +18,7 @@ from gleason.core.case import Case
 from gleason.core.digests import make_key
 from gleason.features.batches import case_key, extract_batch
 from gleason.features.extraction import extract_features
-from gleason.run.cache import Cache, cache_at, cache_of, code_version
+from gleason.run.cache import PACKAGE, Cache, cache_at, cache_of, code_version
 from gleason.run.options import RunOptions
 
 KEY = "ab" * 32
@@ -98,7 +101,7 @@ def test_pixels_in_another_file_are_in_the_key(tmp_path, image, header, pixels):
 
 def test_the_code_version_follows_the_feature_code_alone(tmp_path, monkeypatch):
     names = ["mri/families/glcm.py", "core/a.py", "features/modality.py", "features/extraction.py", "learn/a.py"]
-    names += ["features/batches.py"]
+    names += ["features/batches.py", "mri/net.onnx", "cohort/headers.py", "slides/scene.py"]
     for name in names:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(name)
@@ -108,7 +111,29 @@ def test_the_code_version_follows_the_feature_code_alone(tmp_path, monkeypatch):
         before = version("mri")
         (tmp_path / name).write_text("edited")
         changed.append(version("mri") != before)
-    assert changed == [True, True, True, True, False, True]
+    assert changed == [True, True, True, True, False, True, True, True, True]
+
+
+def test_the_code_version_follows_every_library_that_the_feature_code_imports(monkeypatch):
+    source = "".join(f.read_text() for part in ("core", "histology", "mri") for f in (PACKAGE / part).rglob("*.py"))
+    imported = set(re.findall(r"^ *(?:import|from(?= \S+ import )) (\w+)", source, re.MULTILINE))
+    imported -= {
+        *sys.stdlib_module_names,
+        "gleason",
+        "pydantic",
+        "yaml",
+        "pandas",
+        "huggingface_hub",
+    }  # measure nothing
+    assert {"onnxruntime", "timm", "cv2"} <= imported
+    aliases = {"PIL": "pillow", "cv2": "opencv-python-headless", "openslide": "openslide-python"}
+    aliases |= {"skimage": "scikit-image", "pywt": "pywavelets", "SimpleITK": "simpleitk"}
+    versions = defaultdict(str)
+    monkeypatch.setattr("gleason.run.cache._version", versions.__getitem__)
+    for module in imported:
+        before = code_version.__wrapped__("mri")
+        versions[aliases.get(module, module)] = "newer"
+        assert code_version.__wrapped__("mri") != before, module
 
 
 def test_a_file_that_is_written_to_meanwhile_is_not_cached(tmp_path):

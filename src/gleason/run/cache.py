@@ -29,10 +29,14 @@ TRIMMED_TO = 0.9  # of the limit
 TRIMS_PER_FILL = 100  # how often the size is looked at while as many bytes as the limit are written
 BLOCK_BYTES = 4096  # the least that a file takes on disk
 PACKAGE = Path(__file__).parent.parent
+# All that decode or compute under a feature, with the other builds that may be installed in their place.
 NUMERICAL_LIBRARIES = (
-    "numpy scipy numba scikit-image pywavelets opencv-python-headless pillow imagecodecs tifffile openslide-bin "
-    "simpleitk pydicom nibabel shapely torch transformers"
+    "numpy scipy numba llvmlite scikit-image pywavelets shapely simpleitk pydicom nibabel deflate h5py pillow "
+    "imagecodecs tifffile openslide-bin openslide-python opencv-python-headless opencv-python opencv-contrib-python "
+    "opencv-contrib-python-headless onnxruntime onnxruntime-gpu torch torchvision transformers timm safetensors"
 )
+# Beside `core` and the modality's own folder, what has a say in a row.
+SHARED_SOURCES = "features/modality.py features/extraction.py features/batches.py cohort/headers.py slides/scene.py"
 
 
 @dataclass(frozen=True)
@@ -163,7 +167,7 @@ def code_version(modality: str) -> str:
     """A digest of the source that computes a modality's features, and of the versions of the libraries under it."""
     sources = [file for part in ("core", modality) for file in sorted((PACKAGE / part).rglob("*.py"))]
     sources += sorted((PACKAGE / modality).rglob("*.onnx"))
-    sources += [PACKAGE / "features" / name for name in ("modality.py", "extraction.py", "batches.py")]
+    sources += [PACKAGE / name for name in SHARED_SOURCES.split()]
     return make_key([content_digest(file) for file in sources], [*map(_version, NUMERICAL_LIBRARIES.split())])
 
 
