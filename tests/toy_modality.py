@@ -8,8 +8,10 @@ import numpy as np
 
 from gleason.core.case import FeatureRow
 from gleason.core.errors import InputError, NotGradable
+from gleason.features.extraction import extract_in_parts
 from gleason.features.modality import Modality, failure_row
 from gleason.features.recipe import Recipe
+from gleason.features.table import joined
 
 
 class Toy(Modality):
@@ -82,3 +84,7 @@ def toy_cohort(folder, contents):
 def readings(log):
     """(case, process id) of each reading so far."""
     return [line.split() for line in log.read_text().splitlines()] if log.exists() else []
+
+
+def extract_features(cohort, modality, options):
+    return joined(extract_in_parts(cohort, modality, options))

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from toy_modality import Toy, readings, toy_cohort
+from toy_modality import Toy, extract_features, readings, toy_cohort
 
 from gleason import InputError
 from gleason.cli import run
@@ -17,7 +17,6 @@ from gleason.cohort.reading import load_cohort
 from gleason.core.case import Case
 from gleason.core.digests import make_key
 from gleason.features.batches import case_key, extract_batch
-from gleason.features.extraction import extract_features
 from gleason.run.cache import PACKAGE, Cache, cache_at, cache_of, code_version
 from gleason.run.options import RunOptions
 

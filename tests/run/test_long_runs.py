@@ -11,12 +11,11 @@ from pathlib import Path
 
 import pytest
 from cohort_files import save_manifest, tile_rows
-from toy_modality import Toy, readings, toy_cohort
+from toy_modality import Toy, extract_features, readings, toy_cohort
 
 import gleason
 from gleason.cohort.cohort import Cohort
 from gleason.cohort.reading import load_cohort
-from gleason.features.extraction import extract_features
 from gleason.features.table_file import write_features
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions

@@ -22,7 +22,7 @@ from gleason.core.features import feature_columns
 from gleason.core.reasons import Reason
 from gleason.features.batches import CaseRows, cached_rows, check_batch, extract_batch
 from gleason.features.modality import Modality
-from gleason.features.table import FeatureTable, joined
+from gleason.features.table import FeatureTable
 from gleason.run.cache import cache_of
 from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
@@ -33,10 +33,6 @@ T = TypeVar("T")
 LARGEST_BATCH = 16
 CRASH = "the reader crashed or ran out of memory. The file is probably damaged."
 CRASHED = FeatureRow(status="failed", message=CRASH, reason=Reason.CRASH)
-
-
-def extract_features(cohort: Cohort, modality: Modality, options: RunOptions) -> FeatureTable:
-    return joined(extract_in_parts(cohort, modality, options))
 
 
 def extract_in_parts(

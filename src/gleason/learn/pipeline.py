@@ -155,7 +155,8 @@ def fit_classifier(
     best = int(np.argmin(briers))
 
     familiar, tuned, calibrate = familiar_distance(all_distances), candidates[best], calibrators[best]
-    of_all, of_judged = calibrate(all_scores[best]), calibrate(scores[best])
+    of_all = unshrunk = calibrate(all_scores[best])
+    of_judged = unshrunk if judged is sample else calibrate(scores[best])
     shrinkage = None
     if fitting.doubt:
         shrinkage = Shrinkage.fit(of_judged, distances / familiar, judged, fitting.doubt_from, fitting.smooth_doubt)
@@ -174,7 +175,7 @@ def fit_classifier(
 
     site_folds = _site_folds(sample)
     of_sites = across_sites if site_folds.any() else None
-    return classifier, OutOfFold(of_all, judged, of_judged, calibrate(all_scores[best]), of_sites)
+    return classifier, OutOfFold(of_all, judged, of_judged, unshrunk, of_sites)
 
 
 def _site_folds(sample: Sample) -> np.ndarray:
