@@ -27,6 +27,21 @@ def test_a_wildcard_does_not_find_the_grade_under_another_name():
     assert list(named(cohort, "*isup")) == ["lesion_ISUP"]
 
 
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [(["4", "2,5", "3,3,4"], "a list or a decimal"), (["4", "7.1", "high"], "not a number"), ([""] * 3, "is empty")],
+)
+@pytest.mark.parametrize("label", [None, "pathology"])
+def test_a_wildcard_passes_over_what_cannot_be_a_feature_and_says_so(cells, cause, label):
+    cohort = COHORT.assign(score=cells * 10).rename(columns={"label": label or "label"})
+    model = gleason.train(cohort, features="*", label=label, **QUICK)
+    assert list(model.grader.sources[0].named) == ["x"]
+    assert any("passed over 1 column" in note and "score" in note for note in model.notes)
+    for features in ("x,score", "*,score", "sco*"):
+        with pytest.raises(gleason.InputError, match=cause):
+            gleason.train(cohort, features=features, label=label, **QUICK)
+
+
 def test_a_column_that_restates_the_label_is_noted():
     cohort = COHORT.assign(pathology=ISUP, side=np.arange(30) // 15)
     notes = gleason.train(cohort, features="x,side,pathology", **QUICK).notes

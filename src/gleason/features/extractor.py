@@ -68,7 +68,6 @@ class Extractor:
         is_held = set(held)
         chosen = [name for name in named if name in is_held]
         surveyed = survey_columns(cohort, [name for name in named if name not in is_held])
-        with_encoded(cohort, surveyed)  # a bad cell stops the run before the long part
 
         if named and not held and not cohort.image_columns:
             recipes = [r if r.modality == "table" else _without_images(r) for r in recipes]

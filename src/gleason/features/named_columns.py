@@ -41,14 +41,10 @@ def match_columns(cohort: Cohort, patterns: Sequence[str]) -> list[str]:
 
     It passes over the columns that number the rows or name people.
     """
-    found, files = [], set(cohort.image_columns.values())
+    found = []
     for pattern in patterns:
         if "*" in pattern:
-            matches = [
-                n for n in cohort.rows if fnmatchcase(n.casefold(), pattern.casefold()) and n not in NEVER_FEATURES
-            ]
-            matches = [n for n in matches if n not in files and (is_grade(pattern) or not is_grade(n))]
-            matches = [n for n in matches if not identifies(cohort, n)]
+            matches = [name for name in _matching(cohort, pattern) if not identifies(cohort, name)]
             if not matches:
                 raise InputError(f"--features: no column of {cohort.name} matches '{pattern}'.")
             found += matches
@@ -57,6 +53,26 @@ def match_columns(cohort: Cohort, patterns: Sequence[str]) -> list[str]:
         else:
             found.append(name)
     return list(dict.fromkeys(found))
+
+
+def _matching(cohort: Cohort, wildcard: str) -> list[str]:
+    barred = NEVER_FEATURES | set(cohort.image_columns.values())
+    matches = [name for name in cohort.rows if fnmatchcase(name.casefold(), wildcard.casefold()) and name not in barred]
+    return matches if is_grade(wildcard) else [name for name in matches if not is_grade(name)]
+
+
+def unusable_columns(cohort: Cohort, patterns: Sequence[str]) -> list[str]:
+    """Those that only a wildcard names, and that cannot be features: lists, remarks among numbers, empty columns."""
+    outright = {_header(cohort, each) for each in patterns if "*" not in each and has_column(cohort, each)}
+    matches = dict.fromkeys(name for each in patterns if "*" in each for name in _matching(cohort, each))
+    unusable = []
+    for name in matches:
+        try:
+            if name not in outright and not feature_columns([name]):
+                survey_columns(cohort, [name])
+        except InputError:
+            unusable.append(name)
+    return [name for name in unusable if not identifies(cohort, name)]
 
 
 def is_grade(header: str) -> bool:
@@ -75,7 +91,7 @@ def names_radiomics(cohort: Cohort, patterns: Sequence[str]) -> bool:
 
 
 def survey_columns(cohort: Cohort, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
-    """Whether each column holds numbers or categories."""
+    """Whether each column holds numbers or categories. A bad cell stops the run here, before the long part."""
     surveyed: dict[str, tuple[str, ...]] = {}
     for name in names:
         if np.isfinite(_plain_numbers(cohort.rows[name])).any():
@@ -95,6 +111,8 @@ def survey_columns(cohort: Cohort, names: Sequence[str]) -> dict[str, tuple[str,
                 f"--features: the column '{name}' holds {len(categories)} different texts, such as '{categories[0]}'. "
                 f"A feature is a number or one of at most {MAX_CATEGORIES} categories."
             )
+        if not categories:
+            numbers(cohort, name)
         surveyed[name] = categories
     return surveyed
 

@@ -23,7 +23,7 @@ from gleason.core.grades import Task, for_task
 from gleason.features.copies import copies_in
 from gleason.features.extractor import Extractor
 from gleason.features.modalities import ParamsSource, RecipeSource, recipe_for
-from gleason.features.named_columns import has_column, match_columns, names_radiomics
+from gleason.features.named_columns import has_column, match_columns, names_radiomics, unusable_columns
 from gleason.features.recipe import Recipe
 from gleason.features.source import Source
 from gleason.features.table import FeatureTable, joined
@@ -61,6 +61,7 @@ class Study:
     estimator: Any = None
     sensitivity: float | None = None
     vet: Callable[[Sequence[Cohort]], object] = len  # may refuse the cohorts to be judged, before the long part
+    passed_over: tuple[str, ...] = ()  # the columns that a wildcard finds, and that cannot be features
 
     def __post_init__(self) -> None:
         require_choice("task", self.task, get_args(Task))
@@ -102,7 +103,14 @@ class Study:
             if self.sensitivity:
                 first_positive(present)  # stops before the long part
 
-        datasets, tables = self._fused(cohorts, tests) if len(cohorts) > 1 else self._alone(cohorts[0], tests)
+        unusable = tuple(name for each in cohorts for name in unusable_columns(each, comma_separated(self.features)))
+        if unusable:
+            left_out.append(
+                f"--features passed over {plural(len(unusable), 'column')} whose cells are neither numbers nor a few "
+                f"categories: {', '.join(unusable[:10])}{', ...' * (len(unusable) > 10)}. Name one to see the cause."
+            )
+        study = replace(self, passed_over=unusable)
+        datasets, tables = study._fused(cohorts, tests) if len(cohorts) > 1 else study._alone(cohorts[0], tests)
         datasets = [replace(each, intakes=intakes) for each in datasets]
         return self._checked(datasets, tables, cohorts[0], left_out, with_slides), tables
 
@@ -253,7 +261,9 @@ class Study:
             giveaway = find_column(self.label, list(cohort.rows), "")
             if giveaway in match_columns(cohort, [each for each in patterns if "*" not in each]):
                 raise InputError(f"--features: '{giveaway}' is the label, so it cannot be learnt from.")
-            return [name for name in match_columns(cohort, patterns) if name != giveaway]
+            patterns = [name for name in match_columns(cohort, patterns) if name != giveaway]
+        if self.passed_over:  # if nothing else is left, the run stops with the cause
+            return [name for name in match_columns(cohort, patterns) if name not in self.passed_over] or patterns
         return patterns
 
 
