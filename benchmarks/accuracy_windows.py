@@ -52,39 +52,40 @@ class Grading:
     def scan(self, rgb, mpp):
         tifffile.imwrite(self.path, rgb, photometric="rgb", tile=(256, 256))
         self.slide = open_slide(self.path)
-        plan = layout.Layout.of(self.slide, "copy", mpp, self.modality.input.mpp, self.modality.input.tile_px, True)
+        scale = self.modality.input.mpp, self.modality.input.tile_px
+        plan = self.plan = layout.Layout.of(self.slide, "copy", mpp, *scale, True)
         return assemble("copy", plan, [scan_block(self.slide, plan, each, self.modality) for each in plan.blocks()])
 
     def probabilities(self, features):
         return self.grader.classifier.predict(np.asarray(features, float)).probabilities
 
-    def alone(self, plan, positions):
+    def alone(self, positions):
         """The windows of the last scan as lone tiles, unscreened."""
-        corners = positions[:, ::-1] * plan.cell_side
+        plan, corners = self.plan, positions[:, ::-1] * self.plan.cell_side
         tiles = (Tile(self.slide.read(x, y, plan.step, *[plan.tile_px] * 2)[0], plan.model_mpp) for x, y in corners)
         return [np.concatenate([group.measure(tile) for group in self.modality.groups.values()]) for tile in tiles]
 
     def mean(self, scan):
         """Of each class's probability over the slide's tissue."""
-        return np.average(self.probabilities(scan.features), 0, scan.grid.tissue[scan.grid.cells_of_tiles].sum(axis=1))
+        return np.average(self.probabilities(scan.values), 0, scan.grid.tissue[scan.grid.cells_of_tiles].sum(axis=1))
 
 
 def pairs(grading, rgb, mpp):
     """For each comparison, the features of the same windows found in two ways."""
     scan = grading.scan(rgb, mpp)
-    some, places = scan.features[::EVERY], scan.grid.positions[::EVERY]
-    lone = grading.alone(scan.layout, places)
+    some, places = scan.values[::EVERY], scan.grid.positions[::EVERY]
+    lone = grading.alone(places)
     yield "a window, and its pixels as a lone tile", some, lone
-    yield "that lone tile, and the one a cell further", lone, grading.alone(scan.layout, places + np.array([0, 1]))
-    side = layout.BLOCK_PX // scan.layout.cell_px
+    yield "that lone tile, and the one a cell further", lone, grading.alone(places + np.array([0, 1]))
+    side = layout.BLOCK_PX // grading.plan.cell_px
     with patch.object(layout, "BLOCK_PX", 10**5):
         whole = grading.scan(rgb, mpp)
-    seamless = dict(zip(map(tuple, whole.grid.positions), whole.features, strict=True))
+    seamless = dict(zip(map(tuple, whole.grid.positions), whole.values, strict=True))
     at_seam = ((scan.grid.positions > 0) & np.isin(scan.grid.positions % side, (0, side - 1))).any(axis=1)
     both = [at for at in np.flatnonzero(at_seam) if tuple(scan.grid.positions[at]) in seamless]
     yield (
         "a window at a block's edge, and without blocks",
-        scan.features[both],
+        scan.values[both],
         [seamless[tuple(each)] for each in scan.grid.positions[both]],
     )
 

@@ -50,11 +50,11 @@ def scan(tmp_path):
 
 
 def by_place(found):
-    return found.features[np.lexsort(found.grid.positions.T[::-1])]
+    return found.values[np.lexsort(found.grid.positions.T[::-1])]
 
 
 def alone(rgb, found, modality=DENSE, count=None):
-    corners = found.grid.positions[:count] * found.layout.cell_px
+    corners = found.grid.positions[:count] * found.scan.model_cell_px
     tiles = [Tile(rgb[y : y + 256, x : x + 256].copy(), 1.0) for y, x in corners]
     return np.array([row.values for row in modality.extract_tiles(tiles)])
 
@@ -69,8 +69,8 @@ def test_a_window_measures_as_its_pixels_would_alone_though_the_stain_varies(cor
     paler = 255 * (restained(core, np.random.default_rng(1)) / 255) ** 0.6
     rgb = ((1 - ramp) * core + ramp * paler).round().astype(np.uint8)
     found = scan(rgb)
-    assert (found.grid.tile_cells, len(found.features)) == (4, 3 * 21)
-    lone, windows = alone(rgb, found, count=21), found.features[:21]
+    assert (found.grid.tile_cells, len(found.values)) == (4, 3 * 21)
+    lone, windows = alone(rgb, found, count=21), found.values[:21]
     assert apart(lone, windows).mean() < apart(lone[1:], lone[:-1]).mean()  # a lone tile that is moved by one cell
     assert (np.abs((windows - lone).mean(axis=0)) / lone.std(axis=0)).mean() < 0.15
 
@@ -92,8 +92,8 @@ def test_neither_seams_nor_a_half_turn_show(core, scan, monkeypatch):
 )
 def test_other_groups_get_lone_tiles_that_overlap_by_half(core, scan, modality):
     found = scan(core[:, :768], modality)
-    assert (found.grid.tile_cells, len(found.features)) == (2, 2 * 5)
-    np.testing.assert_allclose(found.features, alone(core, found, modality), rtol=1e-6)
+    assert (found.grid.tile_cells, len(found.values)) == (2, 2 * 5)
+    np.testing.assert_allclose(found.values, alone(core, found, modality), rtol=1e-6)
 
 
 @pytest.mark.parametrize(("mpp", "tile_px"), [(0.25, 32), (0.5, 301), (1, 1024), (2, 256), (4, 512), (0.5, 4096)])
@@ -109,8 +109,8 @@ def test_no_recipe_makes_a_block_too_large_to_filter(tmp_path, mpp, tile_px):
 def test_tiles_of_another_scale_and_an_odd_side_are_windows_too(core, scan, mpp, tile_px):
     found = scan(core[:256, 384:896], scale=(mpp, tile_px))
     assert found.grid.tile_cells == 4
-    assert found.accounts_mm2()["graded_mm2"] == pytest.approx(0.256 * 0.512, rel=0.05)
-    assert np.isfinite(found.features).all()
+    assert found.scan.areas_mm2["graded_mm2"] == pytest.approx(0.256 * 0.512, rel=0.05)
+    assert np.isfinite(found.values).all()
 
 
 def test_windows_are_screened_as_lone_tiles_are(core):
@@ -130,14 +130,14 @@ def test_a_slanting_core_a_strand_and_a_crumb_are_graded_and_outlined(core, scan
     cv2.line(drawn, (1300, 200), (2200, 260), 1, 70)
     cv2.circle(drawn, (500, 1200), 60, 1, -1)
     found = scan(np.where(drawn[..., None], np.tile(core[:, 1152:], (4, 7, 1))[:, :2560], GLASS).astype(np.uint8))
-    areas = found.accounts_mm2()
+    areas = found.scan.areas_mm2
     assert areas["graded_mm2"] == pytest.approx(drawn.sum() / 1e6, rel=0.04)
     assert areas["other_mm2"] < 0.003
-    assert np.isfinite(found.features[:, 0]).all()
-    truth = cv2.resize(drawn.astype(np.float32), found.tissue_mask.shape[::-1], interpolation=cv2.INTER_AREA)
-    assert found.tissue_mask.shape == (1536 // 16, 2560 // 16)
-    assert found.tissue_mask[truth == 1].mean() > 0.99
-    assert not found.tissue_mask[truth == 0].any()
+    assert np.isfinite(found.values[:, 0]).all()
+    truth = cv2.resize(drawn.astype(np.float32), found.scan.tissue_mask.shape[::-1], interpolation=cv2.INTER_AREA)
+    assert found.scan.tissue_mask.shape == (1536 // 16, 2560 // 16)
+    assert found.scan.tissue_mask[truth == 1].mean() > 0.99
+    assert not found.scan.tissue_mask[truth == 0].any()
 
 
 def test_a_scan_comes_back_from_the_cache_as_it_was(core, tmp_path, monkeypatch):
@@ -146,9 +146,9 @@ def test_a_scan_comes_back_from_the_cache_as_it_was(core, tmp_path, monkeypatch)
     )
     case = Case("slide", {"image": path})
     monkeypatch.setattr(scanning, "run_each", lambda function, items, *_: map(function, items))
-    (first,) = scanning.scan_slides([case], DENSE, RunOptions())
+    (first,) = scanning.scan_slides([case], DENSE, RunOptions(), to_show=True)
     monkeypatch.delattr(scanning, "scan_block")
-    (second,) = scanning.scan_slides([case], DENSE, RunOptions())
-    assert first.overview == second.overview
-    for part in (lambda each: each.features, lambda each: each.tissue_mask, lambda each: each.grid.positions):
+    (second,) = scanning.scan_slides([case], DENSE, RunOptions(), to_show=True)
+    assert first.scan.overview and first.scan.overview == second.scan.overview
+    for part in (lambda each: each.values, lambda each: each.scan.tissue_mask, lambda each: each.grid.positions):
         np.testing.assert_array_equal(part(first), part(second))

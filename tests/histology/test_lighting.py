@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 from slide_files import mosaic, write_pyramid
 
-from gleason.core.errors import NotGradable
 from gleason.core.reasons import Reason
 from gleason.histology.features.group import Tile
 from gleason.histology.io.opening import open_slide
 from gleason.histology.phantoms import draw_tile
-from gleason.histology.quality import require_gradable, tissue_mask
+from gleason.histology.quality import screen_windows, tissue_mask
 from gleason.histology.relighting import well_lit
 
 SLIDE = mosaic("...... .3333. .3333. .3333. .3333. ......")
@@ -79,10 +78,9 @@ PHOTOGRAPHS = {
 
 @pytest.mark.parametrize("name", PHOTOGRAPHS)
 def test_a_photographed_tile_is_gradable_with_a_remark_and_gains_no_lumen(name):
-    with pytest.raises(NotGradable):
-        require_gradable(Tile(PHOTOGRAPHS[name], 1.0))
+    assert screen_windows(Tile(PHOTOGRAPHS[name], 1.0), tuple(Reason))[0]
     tile = well_lit(Tile(PHOTOGRAPHS[name], 1.0), tuple(Reason))
-    require_gradable(tile)
+    assert screen_windows(tile, tuple(Reason)) == [None]
     assert tile.remarks and tissue_mask(tile.rgb).mean() == pytest.approx(tissue_mask(TISSUE).mean(), abs=0.06)
 
 

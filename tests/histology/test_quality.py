@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 from skimage.color import hed_from_rgb, rgb_from_hdx
 
-from gleason.core.errors import NotGradable
 from gleason.core.reasons import Reason
 from gleason.histology.features.group import Tile
 from gleason.histology.io.images import read_rgb
 from gleason.histology.phantoms import LABELS, draw_tile
-from gleason.histology.quality import require_gradable
+from gleason.histology.quality import screen_windows
 from gleason.histology.scale import to_scale, zoomed
 
 TISSUE = draw_tile("G3", 0)
@@ -18,12 +17,9 @@ WORDS = {"no_tissue": "no tissue", "greyscale": "greyscale", "not_he": "not H&E"
 
 
 def reason(rgb, mpp=1.0):
-    try:
-        require_gradable(to_scale(np.ascontiguousarray(rgb), mpp, 1.0))
-    except NotGradable as refusal:
-        assert str(refusal).startswith(f"{WORDS[refusal.reason]}: ")
-        return refusal.reason
-    return None
+    (refusal,) = screen_windows(to_scale(np.ascontiguousarray(rgb), mpp, 1.0), tuple(Reason))
+    assert refusal is None or str(refusal).startswith(f"{WORDS[refusal.reason]}: ")
+    return refusal and refusal.reason
 
 
 def noisy(rgb, spread):
@@ -78,9 +74,8 @@ def test_pale_dark_small_and_coarse_tissue_is_kept(label):
 
 def test_a_check_that_is_not_asked_for_refuses_nothing():
     tile = Tile(cv2.GaussianBlur(TISSUE, (0, 0), 4), 1.0)
-    require_gradable(tile, set(Reason) - {Reason.BLUR})
-    with pytest.raises(NotGradable):
-        require_gradable(tile, [Reason.BLUR])
+    assert screen_windows(tile, set(Reason) - {Reason.BLUR}) == [None]
+    assert screen_windows(tile, [Reason.BLUR])[0].reason is Reason.BLUR
 
 
 @pytest.mark.parametrize(

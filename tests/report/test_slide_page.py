@@ -23,7 +23,7 @@ from browsing import (
 from PIL import Image
 from slide_files import mosaic
 
-from gleason.histology.scan.block import as_jpeg
+from gleason.histology.scan.showing import as_jpeg
 from gleason.report.colours import rgb_of
 
 pytestmark = pytest.mark.slow

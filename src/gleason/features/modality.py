@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from gleason.slides.bag import Bag
 # A user's own feature group: (rgb, mpp) for histology, (image, mask) in SimpleITK for MRI.
 CustomGroups = Mapping[str, Callable[[Any, Any], Mapping[str, float]]]
 TreatAs = Literal["tile", "slide"] | None
+T = TypeVar("T")
 
 
 class Modality(ABC):
@@ -80,6 +81,14 @@ def failure_row(error: Exception, part: Mapping[str, str] | None = None) -> Feat
         part=part or {},
         reason=error.reason if isinstance(error, Refusal) else Reason.OTHER,
     )
+
+
+def or_failure(work: Callable[..., T], *arguments: Any) -> T | FeatureRow:
+    """`work(*arguments)`, or else the row of what it raised, so that a bad case fails alone."""
+    try:
+        return work(*arguments)
+    except Exception as error:
+        return failure_row(error)
 
 
 def custom_features(group: str, measured: object) -> dict[str, float]:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from math import sqrt
 from statistics import median_low
 from typing import Any, Literal, Self, get_args
@@ -16,14 +15,15 @@ from gleason.core.case import Case, FeatureRow, Picture
 from gleason.core.digests import pixel_fingerprint
 from gleason.core.errors import InputError, NotGradable
 from gleason.core.features import feature_column
+from gleason.core.file_kinds import Kind, kind_of
 from gleason.core.reasons import Reason
 from gleason.core.settings import Settings, build, spelt_out
 from gleason.features.modality import CustomGroups, Modality, TreatAs, custom_features, failure_row
 from gleason.features.recipe import Recipe
 from gleason.histology.features.catalogue import GROUPS
 from gleason.histology.features.group import FeatureGroup, Tile
-from gleason.histology.io.images import Header, read_header, read_rgb
-from gleason.histology.quality import require_gradable
+from gleason.histology.io.images import SLIDE_ONLY_SUFFIXES, Header, read_header, read_rgb
+from gleason.histology.quality import screen_windows
 from gleason.histology.relighting import well_lit
 from gleason.histology.scale import thumbnail, to_scale, upsampling_note, zoom_between
 from gleason.run.options import RunOptions
@@ -33,6 +33,7 @@ MIN_TILE_PX = 32
 MAX_TILE_PX = 4096  # a tile may have any shape of at most this area
 SLIDE_TILE_PX = 256
 SLIDE_AREA_TILES = 16
+SCENE_AREA_TILES = 3  # smaller scenes are lone tiles, of which a slide's rules of evidence would miss a cancer
 BATCH_PIXELS = 32 * 256**2  # tiles are held in memory until they reach this many pixels
 
 Check = Literal["no_tissue", "greyscale", "not_he", "ink", "blur"]
@@ -64,6 +65,7 @@ class HistologyModality(Modality):
         super().__init__(recipe, own_groups, treat_as)
         where = f"recipe {recipe.name}"
         self.input, self.groups = _settings_of(recipe)
+        self.checks = [Reason(check) for check in self.input.screen]
         if not self.groups and not self.own_groups:
             raise InputError(f"{where} has no `features`. Name some of: {', '.join(GROUPS)}.")
         if twice := self.groups.keys() & self.own_groups.keys():
@@ -111,15 +113,32 @@ class HistologyModality(Modality):
             yield running
 
     def is_slide(self, case: Case) -> bool:
-        from gleason.histology.scan.telling_apart import is_slide
+        """Where size or scale cannot be read, the kind of file decides whose reader says what is wrong."""
+        if self.treat_as or len(case.images) != 1:
+            return self.treat_as == "slide"
+        path, kind = case.image, kind_of(case.image)
+        slide_like = kind is Kind.SLIDE
+        try:
+            if kind in (Kind.FOLDER, Kind.DICOM, Kind.DICOM_SLIDE) or path.suffix.lower() in SLIDE_ONLY_SUFFIXES:
+                return True
+            if slide_like:
+                from gleason.histology.io.opening import open_slide
 
-        return self.treat_as == "slide" or (self.treat_as is None and is_slide(case, self))
+                header = open_slide(path).header
+            else:
+                header = read_header(path)
+            slide_like = slide_like or header.pyramid
+            if header.scenes > 1:
+                return slide_like or self.covers_many_tiles(header.with_mpp(case.mpp), SCENE_AREA_TILES)
+            return self.covers_many_tiles(header.with_mpp(case.mpp))
+        except (InputError, OSError):
+            return slide_like
 
     def scan(self, cases: Sequence[Case], options: RunOptions, to_show: bool) -> Iterator[Bag | FeatureRow]:
         if cases:
-            from gleason.histology.scan.bags import bags_of
+            from gleason.histology.scan.scanning import scan_slides
 
-            yield from bags_of(cases, self, options, to_show)
+            yield from scan_slides(cases, self, options, to_show)
 
     def covers_many_tiles(self, header: Header, tiles: int = SLIDE_AREA_TILES) -> bool:
         """Whether the image covers over so many of the model's tiles. Raises `InputError` if its scale won't do."""
@@ -153,18 +172,14 @@ class HistologyModality(Modality):
             )
         tile = to_scale(rgb := read_rgb(case.image), header.mpp, self.input.mpp, name)
         tile = replace(tile, remarks=header.remarks, fingerprint=pixel_fingerprint(rgb))
-        return well_lit(tile, [Reason(check) for check in self.input.screen])
+        return well_lit(tile, self.checks)
 
     def extract(self, cases: Sequence[Case]) -> list[list[FeatureRow]]:
-        return [[row] for row in self._extract_in_batches([partial(self.read_tile, case) for case in cases])]
-
-    def extract_tiles(self, tiles: Sequence[Tile]) -> list[FeatureRow]:
-        """A row for each tile, which is already at the recipe's scale. A bad tile gets a row that says so."""
-        return self._extract_in_batches([partial(_as_given, tile) for tile in tiles])
+        return [[row] for row in self.extract_tiles(cases, self.read_tile)]
 
     def draw(self, case: Case, part: Mapping[str, str]) -> list[Picture]:
         if self.is_slide(case):
-            from gleason.histology.scan.bags import slide_thumbnail
+            from gleason.histology.scan.showing import slide_thumbnail
 
             return [Picture(slide_thumbnail(case.image), "H&E")]
         tile = self.read_tile(case)
@@ -188,17 +203,16 @@ class HistologyModality(Modality):
                 f"too small: {columns} × {rows} pixels at the recipe's scale, and the least is {MIN_TILE_PX} a side",
                 Reason.TOO_SMALL,
             )
-        try:
-            require_gradable(tile, [Reason(check) for check in self.input.screen])
-        except NotGradable as refusal:  # a wrong scale may be why
-            raise NotGradable("; ".join([str(refusal), *tile.remarks]), refusal.reason) from None
+        if refusal := screen_windows(tile, self.checks)[0]:  # a wrong scale may be why
+            raise NotGradable("; ".join([str(refusal), *tile.remarks]), refusal.reason)
 
-    def _extract_in_batches(self, sources: Sequence[Callable[[], Tile]]) -> list[FeatureRow]:
+    def extract_tiles(self, sources: Sequence, read: Callable[[Any], Tile] = lambda tile: tile) -> list[FeatureRow]:
+        """A row for each tile, which is or is `read` at the recipe's scale. A bad tile gets a row that says so."""
         rows: dict[int, FeatureRow] = {}
         batch: dict[int, Tile] = {}
         for index, source in enumerate(sources):
             try:
-                tile = source()
+                tile = read(source)
                 self._screen(tile)
                 batch[index] = tile
             except Exception as error:
@@ -237,10 +251,6 @@ def header_of(case: Case) -> Header:
 
 def _remarks(tile: Tile) -> list[str]:
     return [remark for remark in (*tile.remarks, upsampling_note(tile.upsampled)) if remark]
-
-
-def _as_given(tile: Tile) -> Tile:
-    return tile
 
 
 def _side_px(header: Header) -> float:

@@ -54,12 +54,6 @@ def ink_marks(rgb: np.ndarray) -> np.ndarray:
     return _wide(ink_mask(rgb))
 
 
-def require_gradable(tile: Tile, checks: Collection[Reason] = tuple(Reason)) -> None:
-    """Raise `NotGradable` for the first of `checks` that `tile` fails."""
-    if refusal := screen_windows(tile, checks)[0]:
-        raise refusal
-
-
 def screen_windows(block: Tile, checks: Collection[Reason]) -> list[NotGradable | None]:
     """For each window, the first of `checks` that it fails."""
     if not checks:

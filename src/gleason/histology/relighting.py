@@ -6,11 +6,10 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from gleason.core.errors import NotGradable
 from gleason.core.reasons import Reason
 from gleason.histology.features.group import Tile
 from gleason.histology.io.lighting import Lighting
-from gleason.histology.quality import require_gradable
+from gleason.histology.quality import screen_windows
 
 
 def well_lit(tile: Tile, checks: Collection[Reason]) -> Tile:
@@ -20,7 +19,7 @@ def well_lit(tile: Tile, checks: Collection[Reason]) -> Tile:
     """
     lighting = Lighting.of(tile.rgb)
     unlit = lighting.unlit(tile.rgb)
-    if (unlit is None and not lighting.lamp) or not _is_refused_by_colour(tile, checks):
+    if (unlit is None and not lighting.lamp) or not screen_windows(tile, {Reason.INK, Reason.NOT_HE} & set(checks))[0]:
         return tile
     rgb = lighting.corrected(tile.rgb)
     if unlit is not None:
@@ -31,14 +30,6 @@ def well_lit(tile: Tile, checks: Collection[Reason]) -> Tile:
             rgb = _mirrored(rgb[y : y + height, x : x + width], unlit[y : y + height, x : x + width])
     remarks = lighting.remarks or ("its black area is background",)
     return replace(tile, rgb=rgb, remarks=tile.remarks + remarks, _shared={})
-
-
-def _is_refused_by_colour(tile: Tile, checks: Collection[Reason]) -> bool:
-    try:
-        require_gradable(tile, {Reason.INK, Reason.NOT_HE} & set(checks))
-    except NotGradable:
-        return True
-    return False
 
 
 def _is_stroke(black: np.ndarray) -> bool:

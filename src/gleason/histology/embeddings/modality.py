@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,16 @@ from gleason.core.file_kinds import Kind, kind_of
 from gleason.core.settings import Settings, spelt_out
 from gleason.features.batches import require_files
 from gleason.features.extraction import CRASHED, run_on_cases
-from gleason.features.modality import CustomGroups, Modality, TreatAs, failure_row
+from gleason.features.modality import CustomGroups, Modality, TreatAs, failure_row, or_failure
 from gleason.features.recipe import Recipe
 from gleason.histology.embeddings.files import Embeddings, read_header, read_values
-from gleason.histology.embeddings.showing import Pixels, pixels_of, scan_of
-from gleason.histology.scan.annotations import Annotation, label_tiles
+from gleason.histology.io.opening import open_slide
+from gleason.histology.io.pyramid import Pyramid
+from gleason.histology.scan.annotations import annotated, labels_of
 from gleason.histology.scan.layout import Layout
+from gleason.histology.scan.showing import LEFT_OUT, Pictures, scan_of, slide_thumbnail
 from gleason.run.options import RunOptions
-from gleason.slides.bag import Bag, Unread
+from gleason.slides.bag import Bag, Scan, Unread
 from gleason.slides.placing import USUAL_MPP, USUAL_TILE_PX, grid_of
 
 GROUP = "embedding"
@@ -44,7 +47,16 @@ class EmbeddingsInput(Settings):
 class _Slide:
     bag: Bag  # without names, which all slides share
     layout: Layout
-    pixels: Pixels | None
+    pixels: Path | None
+
+    def shown(self) -> Scan:
+        """The other program chose the tiles, so nothing is known to be left out."""
+        layout, tissue = self.layout, self.bag.grid.tissue
+        pictures = Pictures(self.pixels, layout) if self.pixels else None
+        for block in layout.blocks():
+            if pictures and tissue[block.cells].any():
+                pictures.keep(block, pictures.read(block, layout.overview_cell_px))
+        return scan_of(layout, tissue, dict.fromkeys(LEFT_OUT, np.zeros(tissue.shape, np.uint8)), tissue > 0, pictures)
 
 
 class EmbeddingsModality(Modality):
@@ -84,8 +96,6 @@ class EmbeddingsModality(Modality):
         return [[failure_row(InputError(f"{case.image.name} is a slide, and no tile."))] for case in cases]
 
     def draw(self, case: Case, part: Mapping[str, str]) -> list[Picture]:
-        from gleason.histology.scan.bags import slide_thumbnail
-
         return [Picture(slide_thumbnail(case.slide), "H&E")] if case.slide else []
 
     def scan(self, cases: Sequence[Case], options: RunOptions, to_show: bool) -> Iterator[Bag | FeatureRow]:
@@ -94,23 +104,16 @@ class EmbeddingsModality(Modality):
             if isinstance(found, FeatureRow):
                 yield found
             else:
-                scan = scan_of(found.bag.grid, found.layout, found.pixels) if to_show else None
-                yield replace(found.bag, names=self.names, scan=scan)
+                yield replace(found.bag, names=self.names, scan=found.shown() if to_show else None)
 
     def _read_all(self, to_show: bool, cases: Sequence[Case]) -> list[_Slide | FeatureRow]:
-        def read(case: Case) -> _Slide | FeatureRow:
-            try:
-                return self._read(case, to_show)
-            except Exception as error:
-                return failure_row(error)
-
-        return list(map(read, cases))
+        return [or_failure(self._read, case, to_show) for case in cases]
 
     def _read(self, case: Case, to_show: bool) -> _Slide:
         require_files(case)
         header, name = read_header(case.image), case.image.name
-        pixels, remark = pixels_of(case, header)
-        mpp = case.mpp or (pixels and pixels.mpp) or header.mpp
+        pixels, remark = _pixels_of(case, header)
+        mpp = case.mpp or (pixels and pixels.header.mpp) or header.mpp
         self._require_alike(header, mpp, name)
         remarks = [remark]
         if not mpp:
@@ -119,18 +122,21 @@ class EmbeddingsModality(Modality):
         values = read_values(case.image)
         if not np.isfinite(mean := values.mean(axis=0, dtype=float)).all():
             raise InputError(f"{name} holds features that are no numbers, as half precision can give. Embed it again.")
-        offset, size = (pixels.offset, pixels.size) if pixels else ((0, 0), header.slide_px)
+        offset = pixels.offset if pixels else (0, 0)
+        size = (pixels.header.width, pixels.header.height) if pixels else header.slide_px
         if case.mask and not size and kind_of(case.mask) in (Kind.PICTURE, Kind.SLIDE):
             raise InputError(f"{name} does not state its slide's size, so {case.mask.name} has no place. Give `slide`.")
         corners = header.corners - offset
         width, height = size or np.ceil(corners.max(axis=0) + header.side_px).astype(int).tolist()
         grid = grid_of(corners, header.side_px, mpp, name, (width, height) if case.mask or to_show else (0, 0))
-        bag = Bag((), Unread(partial(read_values, case.image), values.shape, mean), grid)
+        bag = Bag(
+            (), Unread(partial(read_values, case.image), values.shape, mean), grid, "; ".join(filter(None, remarks))
+        )
         shown_mpp = header.side_px * mpp / USUAL_TILE_PX
         layout = Layout(width, height, mpp, shown_mpp, USUAL_TILE_PX, offset, tile_cells=grid.tile_cells)
         if case.mask:
-            bag = _annotated(bag, case, layout, to_show)
-        return _Slide(replace(bag, remark="; ".join(filter(None, [*remarks, bag.annotation_remark]))), layout, pixels)
+            bag = annotated(bag, case, labels_of(layout, grid, case), to_show)
+        return _Slide(bag, layout, case.slide if pixels else None)
 
     def _require_alike(self, header: Embeddings, mpp: float | None, name: str) -> None:
         wanted, own = self.input, _tile_um(header, mpp)
@@ -146,16 +152,19 @@ class EmbeddingsModality(Modality):
             )
 
 
-def _annotated(bag: Bag, case: Case, layout: Layout, to_show: bool) -> Bag:
-    assert case.mask
+def _pixels_of(case: Case, header: Embeddings) -> tuple[Pyramid | None, str]:
+    """Or else a remark, since a slide is graded without them. A `slide` that is only its name is passed over."""
+    if case.slide is None or (case.slide.name == case.image.stem and not case.slide.exists()):
+        return None, ""
     try:
-        labels, remark = label_tiles(Annotation(case.mask, case.label, case.site, case.roi), layout, bag.grid)
+        slide = open_slide(case.slide)
     except InputError as error:
-        if not to_show:
-            raise
-        return replace(bag, annotation_remark=f"not compared: {error}")
-    bag = replace(bag, annotated=labels, annotation_remark=remark)
-    return bag.annotated_part() if case.roi and not to_show else bag
+        return None, f"its pixels are not shown: {str(error).rstrip('.')}"
+    size = slide.header.width, slide.header.height
+    if slide.scenes or (header.corners - slide.offset >= size).any():
+        cause = "has several scenes" if slide.scenes else "is too small for these tiles, so it is another slide"
+        return None, f"its pixels are not shown: {case.slide.name} {cause}"
+    return slide, ""
 
 
 def _tile_um(header: Embeddings, mpp: float | None) -> float | None:

@@ -12,15 +12,18 @@ import numpy as np
 import shapely
 from PIL import Image
 
+from gleason.core.case import Case, FeatureRow
 from gleason.core.errors import InputError
 from gleason.core.file_kinds import Kind, kind_of
 from gleason.core.grades import BENIGN, CANCER
+from gleason.features.modality import or_failure
 from gleason.histology.io.images import MAX_IMAGE_PIXELS
 from gleason.histology.io.opening import open_slide
 from gleason.histology.io.outlines import Outline, read_outlines
 from gleason.histology.io.tiled_tiff import TiledTiff
 from gleason.histology.scan.layout import Layout
 from gleason.histology.scan.regions import EXCLUDED, grade_named, paint
+from gleason.slides.bag import Bag
 from gleason.slides.grid import TileGrid
 from gleason.slides.scene import Scene
 
@@ -50,19 +53,28 @@ class Annotation:
     roi: str | None = None  # only the region of this name or value counts, and it has the slide's label
 
 
+def labels_of(layout: Layout, grid: TileGrid, case: Case) -> tuple[np.ndarray, str] | FeatureRow:
+    assert case.mask
+    return or_failure(label_tiles, Annotation(case.mask, case.label, case.site, case.roi), layout, grid)
+
+
+def annotated(bag: Bag, case: Case, found: tuple[np.ndarray, str] | FeatureRow, to_show: bool) -> Bag:
+    """With what `labels_of` found. Its failure fails the slide, unless that is only `to_show`."""
+    if isinstance(found, FeatureRow) and not to_show:
+        raise InputError(found.message, found.reason)
+    labels, remark = (None, f"not compared: {found.message}") if isinstance(found, FeatureRow) else found
+    bag = replace(bag, annotated=labels, annotation_remark=remark, remark="; ".join(filter(None, [bag.remark, remark])))
+    return bag.annotated_part() if case.roi and not to_show else bag
+
+
 def label_tiles(annotation: Annotation, layout: Layout, grid: TileGrid) -> tuple[np.ndarray, str]:
     """Each tile's label, which is empty where it is mixed or not annotated; and a remark."""
     shares, remark = cell_shares(annotation, layout, grid.cores > 0)
-    quarters = grid.cells_of_tiles
-
-    def of_tiles(cells: np.ndarray) -> np.ndarray:
-        return cells[quarters].sum(axis=1)
-
-    tissue = np.maximum(of_tiles(grid.tissue), 1e-6)
-    benign = of_tiles(shares.pop(BENIGN, 0 * grid.tissue)) / tissue
-    excluded = of_tiles(shares.pop(EXCLUDED, 0 * grid.tissue)) / tissue
-    cleared = of_tiles(shares.pop(CLEARED, 0 * grid.tissue)) / tissue
-    patterns = np.array([0 * tissue, *(of_tiles(share) / tissue for share in shares.values())])
+    cells = grid.cells_of_tiles
+    tissue = np.maximum(grid.tissue[cells].sum(axis=1), 1e-6)
+    shares = {name: share[cells].sum(axis=1) / tissue for name, share in shares.items()}
+    benign, excluded, cleared = (shares.pop(name, 0 * tissue) for name in (BENIGN, EXCLUDED, CLEARED))
+    patterns = np.array([0 * tissue, *shares.values()])
     cancer = patterns.sum(axis=0)
     # "Tumour" says no more than that the slide's score applies here.
     names = [

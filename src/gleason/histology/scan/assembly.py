@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 from scipy import ndimage
 
-from gleason.core.errors import InputError
+from gleason.core.errors import InputError, NotGradable
 from gleason.histology.scale import upsampling_note
 from gleason.histology.scan.block import BlockScan, Outcome
 from gleason.histology.scan.cover import INK, TISSUE, UNREADABLE
-from gleason.histology.scan.layout import Block, Layout
-from gleason.histology.scan.spool import Spool
+from gleason.histology.scan.layout import Layout
+from gleason.histology.scan.showing import LEFT_OUT, Pictures, scan_of
+from gleason.slides.bag import Bag
 from gleason.slides.detection import LEAST_TILES
 from gleason.slides.grid import TileGrid
 from gleason.slides.placing import find_cores
@@ -23,34 +23,9 @@ MAX_REFUSED_SHARE = 0.75  # of the tiles of tissue: with more blurred or not H&E
 MIN_CELL_TISSUE = 0.05
 NOTED_SHARE = 0.2
 
-LEFT_OUT = {"ink": "under ink or pen", "blur": "blurred", "unreadable": "unreadable", "other": "too scant or not H&E"}
 
-
-@dataclass(frozen=True)
-class SlideScan:
-    layout: Layout
-    grid: TileGrid
-    names: tuple[str, ...]
-    features: np.ndarray  # a row for each of `grid.positions`
-    left_out: Mapping[str, np.ndarray]  # for each cause in LEFT_OUT, its share of each cell
-    tissue_mask: np.ndarray  # booleans, `layout.mask_cell_px` to a cell's side: tissue, whether graded or not
-    overview: Mapping[Block, bytes]
-    message: str  # remarks; where no tile is graded, the reason
-    detail: Spool = field(default_factory=Spool)  # by block
-
-    @property
-    def gradable(self) -> bool:
-        return bool(self.grid.cores.any())
-
-    def accounts_mm2(self) -> dict[str, float]:
-        """These add up to the slide's area."""
-        shares = {"graded": self.grid.tissue, **self.left_out}
-        areas = {f"{name}_mm2": float(share.sum(dtype=float)) * self.layout.cell_mm2 for name, share in shares.items()}
-        return areas | {"background_mm2": max(self.layout.area_mm2 - sum(areas.values()), 0.0)}
-
-
-def assemble(name: str, layout: Layout, scans: Sequence[BlockScan]) -> SlideScan:
-    """`scans` are those of `layout.blocks()`. Raises `InputError` where too much is unreadable."""
+def assemble(name: str, layout: Layout, scans: Sequence[BlockScan], pictures: Pictures | None = None) -> Bag:
+    """From the scans of `layout.blocks()`. Raises `NotGradable`, or `InputError` where too much is unreadable."""
     cover, outcomes = np.zeros((*layout.shape, 3), np.float32), np.zeros(layout.shape, np.uint8)
     mask, positions = np.zeros(np.multiply(layout.shape, layout.mask_cell_px), bool), []
     for scan in scans:
@@ -58,7 +33,6 @@ def assemble(name: str, layout: Layout, scans: Sequence[BlockScan]) -> SlideScan
         cover[area.cells], outcomes[area.cells] = scan.cover, scan.outcomes
         mask[area.top * layout.mask_cell_px :, area.left * layout.mask_cell_px :][:rows, :columns] = scan.tissue_mask
         positions.append(np.argwhere(scan.outcomes == Outcome.GRADED) + np.array([area.top, area.left]))
-    overview = {scan.area: scan.overview for scan in scans if scan.overview}
     cover *= _room(cover, layout)[..., None]
     messages = [message for scan in scans for message in scan.messages]
     if (lost := cover[..., UNREADABLE].sum()) > MAX_LOST_SHARE * cover.sum():
@@ -78,25 +52,25 @@ def assemble(name: str, layout: Layout, scans: Sequence[BlockScan]) -> SlideScan
     if graded.sum() < min(LEAST_TILES * layout.tile_cells**2, graded.size / 4):
         outcomes[outcomes == Outcome.GRADED] = Outcome.REFUSED
         graded, left_out = _account(cover, outcomes, layout.tile_cells)
+    if not graded.any():
+        raise NotGradable("; ".join([_why_not(messages, left_out, layout), *layout.remarks]))
     present = cover[..., TISSUE] + cover[..., UNREADABLE] >= MIN_CELL_TISSUE
     present = ndimage.maximum_filter(present, layout.tile_cells // 2)  # a gap under half a tile does not part a core
     cores = find_cores(present, graded * layout.cell_mm2)
     grid = TileGrid(layout.cell_um, layout.tile_cells, graded, cores, np.concatenate(positions))
-    filled = [scan for scan in scans if scan.names]
-    if not graded.any():
-        return SlideScan(
-            layout, grid, (), np.empty((0, 0)), left_out, mask, overview, _why_not(messages, left_out, layout)
-        )
-    total = graded.sum() + sum(share.sum() for share in left_out.values())
+    ungraded = sum(float(share.sum()) for share in left_out.values())
+    total = ungraded + float(graded.sum())
     remarks = [upsampling_note(1 / layout.step)] + [
         f"{share.sum() * layout.cell_mm2:.2g} mm² left out as {LEFT_OUT[cause]}"
         for cause, share in left_out.items()
         if share.sum() > (0 if cause == "unreadable" else NOTED_SHARE * total)
     ]
-    features = np.concatenate([scan.features for scan in filled])
-    return SlideScan(
-        layout, grid, filled[0].names, features, left_out, mask, overview, "; ".join(filter(None, remarks))
+    remark, filled = "; ".join(filter(None, [*remarks, *layout.remarks])), [scan for scan in scans if scan.names]
+    features, shown = (
+        np.concatenate([scan.features for scan in filled]),
+        scan_of(layout, graded, left_out, mask, pictures),
     )
+    return Bag(filled[0].names, features, grid, remark, ungraded / total, scan=shown)
 
 
 def _room(cover: np.ndarray, layout: Layout) -> np.ndarray:

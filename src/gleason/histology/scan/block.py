@@ -15,6 +15,7 @@ from gleason.histology.scale import resize
 from gleason.histology.scan.cover import INK, TISSUE, UNREADABLE, find_cover, not_glass
 from gleason.histology.scan.layout import Block, Layout
 from gleason.histology.scan.measuring import measure_tiles
+from gleason.histology.scan.showing import as_jpeg
 
 # Along a tile's side.
 COVER_PX = 64
@@ -66,7 +67,7 @@ def scan_block(
     def own(image: np.ndarray, cell_px: int = 1) -> np.ndarray:
         return image[: area.shape[0] * cell_px, : area.shape[1] * cell_px]
 
-    rgb, unreadable = _read(slide, layout, seen, layout.cell_px)
+    rgb, unreadable = layout.read(slide, seen, layout.cell_px)
     cover_px = COVER_PX // layout.tile_cells
     fine = find_cover(rgb, unreadable, seen.size(cover_px), layout.cell_um / cover_px)
     fine = cv2.resize(fine, seen.size(layout.mask_cell_px)[::-1], interpolation=cv2.INTER_AREA)
@@ -95,20 +96,6 @@ def scan_block(
     )
 
 
-def read_detail(slide: Pyramid, layout: Layout, area: Block) -> bytes:
-    """For a block whose scan came from the cache."""
-    return as_jpeg(_read(slide, layout, area, layout.cell_px)[0])
-
-
-def as_jpeg(rgb: np.ndarray, quality: int = 75) -> bytes:
-    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
-
-
-def _read(slide: Pyramid, layout: Layout, cells: Block, cell_px: int) -> tuple[np.ndarray, np.ndarray]:
-    corner = cells.left * layout.cell_side, cells.top * layout.cell_side
-    return slide.read(*corner, layout.cell_side / cell_px, *cells.size(cell_px)[::-1])
-
-
 def _worth_reading(slide: Pyramid, layout: Layout, block: Block) -> Block:
     """The cells of the block's tiles, less those far from anything that a glance at a coarser level shows."""
     reach, cell_px = layout.tile_cells - 1, GLANCE_PX // layout.tile_cells
@@ -116,7 +103,7 @@ def _worth_reading(slide: Pyramid, layout: Layout, block: Block) -> Block:
     cells = Block(block.top, bottom, block.left, right)
     if slide.level_for(layout.cell_side / cell_px) <= slide.level_for(layout.step):
         return cells
-    glance, unreadable = _read(slide, layout, cells, cell_px)
+    glance, unreadable = layout.read(slide, cells, cell_px)
     x, y, width, height = cv2.boundingRect((not_glass(glance, layout.cell_um / cell_px) | unreadable).view(np.uint8))
     if not width:
         return Block(0, 0, 0, 0)

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 from itertools import product
 from math import ceil, sqrt
-from typing import Self
+from typing import NamedTuple, Self
+
+import numpy as np
 
 from gleason.core.errors import InputError
 from gleason.histology.io.pyramid import Pyramid, chunks
@@ -19,8 +21,7 @@ MASK_PX = 16  # of the tissue mask, along a tile's side
 OVERVIEW_PIXELS = 24_000_000
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     """The cells from `top`, `left` up to `bottom`, `right`, and the tiles that start in them."""
 
     top: int
@@ -128,3 +129,8 @@ class Layout:
         cells = max(int(BLOCK_PX / self.map_zoom) // self.cell_px, self.tile_cells)
         rows, columns = (chunks(0, count, cells) for count in self.shape)
         return [Block(*down, *across) for down, across in product(rows, columns)]
+
+    def read(self, slide: Pyramid, cells: Block, cell_px: int) -> tuple[np.ndarray, np.ndarray]:
+        """See `Pyramid.read`."""
+        corner = cells.left * self.cell_side, cells.top * self.cell_side
+        return slide.read(*corner, self.cell_side / cell_px, *cells.size(cell_px)[::-1])

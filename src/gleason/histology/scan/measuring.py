@@ -7,7 +7,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gleason.core.case import FeatureRow
-from gleason.core.reasons import Reason
 from gleason.features.modality import failure_row
 from gleason.histology.features.group import DenseGroup, Tile
 from gleason.histology.modality import HistologyModality
@@ -44,7 +43,7 @@ def measure_tiles(
 
 def _measure_windows(block: Tile, modality: HistologyModality) -> list[FeatureRow]:
     try:
-        refusals = screen_windows(block, [Reason(check) for check in modality.input.screen])
+        refusals = screen_windows(block, modality.checks)
         if all(refusals):
             return [failure_row(refusal) for refusal in refusals if refusal]
         values = np.hstack(
