@@ -77,7 +77,8 @@ def kind_of(path: Path) -> Kind:
 
 
 def kind_by_name(path: Path) -> Kind:
-    return next((kind for kind, suffixes in SUFFIXES.items() if path.name.lower().endswith(suffixes)), Kind.OTHER)
+    name = path.name.lower()
+    return next((kind for kind, suffixes in SUFFIXES.items() if name.endswith(suffixes)), Kind.OTHER)
 
 
 def is_second_half(path: Path) -> bool:

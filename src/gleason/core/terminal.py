@@ -1,6 +1,10 @@
-"""Tables as the terminal shows them."""
+"""What the terminal shows."""
 
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
+
+# Read in `core.compiled`, and kept here so that work which compiles nothing need not import Numba.
+announce_compilation = ContextVar("announce_compilation", default=False)
 
 
 def aligned(rows: Iterable[Sequence[str]], gap: int = 2) -> list[str]:

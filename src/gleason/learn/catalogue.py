@@ -1,11 +1,13 @@
 """The learners and selectors that a recipe can name."""
 
+# Opening a model imports these in order until it has found its learner, so the default ones stand first.
 LEARNERS = {
     "logistic": "gleason.learn.learners.logistic:Logistic",
+    "additive-logistic": "gleason.learn.learners.additive:AdditiveLogistic",
+    "blend": "gleason.learn.learners.blend:Blend",
     "rank-logistic": "gleason.learn.learners.rank_logistic:RankLogistic",
     "adaptive-ridge": "gleason.learn.learners.adaptive_ridge:AdaptiveRidge",
     "known-first": "gleason.learn.learners.known_first:KnownFirst",
-    "additive-logistic": "gleason.learn.learners.additive:AdditiveLogistic",
     "mkl": "gleason.learn.learners.mkl:MKL",
     "average-kernel": "gleason.learn.learners.mkl:AverageKernel",
     "product-kernel": "gleason.learn.learners.mkl:ProductKernel",
@@ -16,7 +18,6 @@ LEARNERS = {
     "forest": "gleason.learn.learners.forest:Forest",
     "c45": "gleason.learn.learners.c45:C45",
     "annealed-knn": "gleason.learn.learners.neighbours:AnnealedNeighbours",
-    "blend": "gleason.learn.learners.blend:Blend",
 }
 
 SELECTORS = {

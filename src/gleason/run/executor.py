@@ -60,9 +60,10 @@ def _pool_for(count: int | None, options: RunOptions, isolated: bool) -> Pool | 
         return None
     if options.scheduler:
         return cluster_pool(options.scheduler)
-    from loky import cpu_count
+    if (jobs := options.jobs) is None:
+        from loky import cpu_count
 
-    jobs = cpu_count() if options.jobs is None else options.jobs
+        jobs = cpu_count()
     if jobs < 1:
         raise InputError(f"--jobs is {jobs}, but must be 1 or more. Leave it out to use every core.")
     useful = min(jobs, count or jobs)

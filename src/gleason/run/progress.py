@@ -3,8 +3,11 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import partial
 from typing import Any
+
+from gleason.core.terminal import announce_compilation
 
 
 def warn(message: str) -> None:
@@ -33,19 +36,6 @@ def progress_bar(title: str, total: int | None, quiet: bool) -> Iterator[Callabl
 
 def announcing_compilation(function: Callable[[Any], Any], item: Any) -> Any:
     """`function(item)`, with a line that explains the wait if Numba has to compile."""
-    from numba.core import event
-
-    class Notice(event.Listener):
-        given = False
-
-        def on_start(self, _event: object) -> None:
-            if not self.given:
-                self.given = True
-                over_the_bar = "\r\x1b[K" if sys.stderr.isatty() else ""
-                print(f"{over_the_bar}Compiling for this machine. Only a first run waits for this.", file=sys.stderr)
-
-        def on_end(self, _event: object) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Notice()):
-        return function(item)
+    context = copy_context()
+    context.run(announce_compilation.set, True)
+    return context.run(function, item)
