@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from gleason.learn import solve_mkl
+from gleason.learn.folds import subsample
 from gleason.learn.kernels import machine as kernel_machine
 from gleason.learn.kernels.projection import Projection
 from gleason.learn.learners.gaussian_process import GaussianProcess
@@ -18,7 +19,6 @@ from gleason.learn.learners.mkl import MKL, AverageKernel, GaussianKernel, Polyn
 from gleason.learn.learners.svm import SVM
 from gleason.learn.pipeline import Fitting, fit_classifier
 from gleason.learn.stored import flatten
-from gleason.learn.subsample import subsample
 
 TRAINING, HELD = blobs(90, apart=1.5), blobs(200, seed=1, apart=1.5)
 BOTH = np.vstack([TRAINING.values, HELD.values])

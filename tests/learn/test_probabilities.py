@@ -134,5 +134,5 @@ def test_plausible_sets_by_hand():
     of_truth = np.arange(1, 20) / 20
     threshold = conformal_threshold(np.column_stack([of_truth, 1 - of_truth]), np.zeros(19, int), coverage=0.9)
     assert threshold == 0.1  # a new row's is the least or second least of 20 one time in ten
-    assert conformal_sets(np.array([[0.85, 0.1, 0.05]]), threshold).tolist() == [[True, True, False]]
-    assert conformal_sets(np.array([[0.4, 0.35, 0.25]]), 0.5).tolist() == [[True, False, False]]
+    assert conformal_sets(np.array([[0.85, 0.1, 0.05]]), threshold, [0]).tolist() == [[True, True, False]]
+    assert conformal_sets(np.array([[0.4, 0.35, 0.25]]), 0.5, [2]).tolist() == [[True, False, True]]

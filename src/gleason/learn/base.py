@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -54,9 +54,11 @@ class Scorer(Stored, ABC):
 class Learner(Settings):
     """A way to fit a `Scorer`, with at most one setting to tune."""
 
+    tunes: ClassVar[str] = ""  # the name of that setting, whose higher values give the more flexible models
+
     def candidates(self) -> Sequence[float]:
         """Values of the tuned setting, from the simplest model to the most flexible."""
-        return (1.0,)
+        return sorted(set(getattr(self, self.tunes))) if self.tunes else (1.0,)
 
     def for_rows(self, n_rows: int) -> Self:
         """The learner to tune and calibrate on parts of a sample of this size, so that they behave like the whole."""

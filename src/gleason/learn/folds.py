@@ -1,6 +1,8 @@
-"""Folds that keep a patient together and spread each class as evenly as that allows."""
+"""Choosing rows class by class: folds that keep a patient together, and a bounded share for costly steps."""
 
 import numpy as np
+
+_LEAST_PER_CLASS = 20
 
 
 def assign_folds(labels: np.ndarray, patients: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
@@ -28,3 +30,14 @@ def assign_folds(labels: np.ndarray, patients: np.ndarray, n_folds: int, seed: i
         held[fold] += shares[patient]
         held_patients[fold] += present[patient]
     return fold_of_patient[patient_of_row]
+
+
+def subsample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """Sorted positions of `size` random rows (or all): the first 20 of each class, then classes in proportion."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    turns = np.empty(len(labels))
+    for label in np.unique(labels):
+        rows = order[labels[order] == label]
+        ranks = np.arange(len(rows))
+        turns[rows] = np.where(ranks < _LEAST_PER_CLASS, ranks - _LEAST_PER_CLASS, ranks / len(rows))
+    return np.sort(np.argsort(turns, kind="stable")[:size])

@@ -142,11 +142,10 @@ def fit_classifier(
     supervision: Supervision | None = None,
 ) -> tuple[Classifier, OutOfFold]:
     supervision = supervision or Supervision()
-    selectors = stable_first(selectors, sample.names)
-    learner = learner.for_rows(len(sample.labels))
-    candidates = learner.candidates()
+    steps = _Steps(stable_first(selectors, sample.names), learner.for_rows(len(sample.labels)), fitting, seed)
+    candidates = steps.learner.candidates()
     folds = assign_folds(sample.labels, sample.patients, supervision.inner_folds(fitting.inner_folds), seed)
-    all_scores, all_distances = _out_of_fold(sample, folds, selectors, learner, fitting, candidates, seed, supervision)
+    all_scores, all_distances = steps.out_of_fold(sample, folds, candidates, supervision)
     judged, scores, distances = supervision.to_judge(sample, all_scores, all_distances)
     kind = fitting.calibration if judged is sample else "temperature"  # a few pooled rows can bear one parameter
     calibrators = [CALIBRATORS[kind].fit(each, judged) for each in scores]
@@ -164,13 +163,12 @@ def fit_classifier(
     cutoff = conformal_threshold(of_judged, judged.labels, fitting.coverage)
 
     whole = supervision.to_fit(sample, np.ones(len(sample.labels), bool))
-    inputs, (scorer,), gaussian, notes = _fit(whole, selectors, learner, fitting, [tuned], seed)
+    inputs, (scorer,), gaussian, notes = steps.fit(whole, [tuned])
     decide = Decision.balanced(of_judged) if fitting.decision == "balanced" else Decision()
     classifier = Classifier(inputs, scorer, calibrate, gaussian, familiar, shrinkage, cutoff, tuned, notes, decide)
 
     def across_sites() -> np.ndarray:
-        found = _out_of_fold(sample, site_folds, selectors, learner, fitting, [tuned], seed, supervision)
-        _, (of_sites,), _ = supervision.to_judge(sample, *found)
+        _, (of_sites,), _ = supervision.to_judge(sample, *steps.out_of_fold(sample, site_folds, [tuned], supervision))
         return np.where(np.isnan(of_sites).all(axis=1, keepdims=True), np.nan, calibrate(of_sites))
 
     site_folds = _site_folds(sample)
@@ -186,51 +184,44 @@ def _site_folds(sample: Sample) -> np.ndarray:
     return np.unique(sample.sites[first], return_inverse=True)[1][patient] % MAX_SITE_FOLDS
 
 
-def _out_of_fold(
-    sample: Sample,
-    folds: np.ndarray,
-    selectors: Sequence[Selector],
-    learner: Learner,
-    fitting: Fitting,
-    candidates: Sequence[float],
-    seed: int,
-    supervision: Supervision,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Scores (candidates, rows, classes) and distances, each from a fit without the row's fold, or else NaN."""
-    scores = np.full((len(candidates), len(sample.labels), sample.n_classes), np.nan)
-    distances = np.full(len(sample.labels), np.nan)
-    for fold in np.unique(folds):
-        held = folds == fold
-        part = supervision.to_fit(sample, ~held)
-        known, labels = np.unique(part.labels, return_inverse=True)
-        if len(known) > 1:
-            part = replace(part, labels=labels)
-            inputs, scorers, gaussian, _ = _fit(part, selectors, learner, fitting, candidates, seed)
-            values = inputs(sample.values[held])
-            distances[held] = gaussian.distances(values)
-            for candidate_scores, scorer in zip(scores, scorers, strict=True):
-                candidate_scores[np.ix_(held, known)] = scorer.scores(values)
-    return scores, distances
+@dataclass(frozen=True)
+class _Steps:
+    """What is fitted anew in every fold."""
 
+    selectors: Sequence[Selector]
+    learner: Learner
+    fitting: Fitting
+    seed: int
 
-def _fit(
-    sample: Sample,
-    selectors: Sequence[Selector],
-    learner: Learner,
-    fitting: Fitting,
-    candidates: Sequence[float],
-    seed: int,
-) -> tuple[Inputs, Sequence[Scorer], Gaussian, tuple[str, ...]]:
-    impute = Inputs.fit(sample.values)
-    selected = impute.selected
-    sample = replace(sample, values=impute(sample.values), weights=_weights(sample, fitting))
-    notes = []
-    for selector in selectors:
-        kept, note = selector.select(sample, seed)
-        sample, selected = sample.columns(kept), selected[kept]
-        notes.append(note)
-    scorers, gaussian = learner.fit(sample, candidates, seed), Gaussian.fit(sample.values, seed)
-    return Inputs(impute.medians, selected), scorers, gaussian, tuple(filter(None, notes))
+    def out_of_fold(
+        self, sample: Sample, folds: np.ndarray, candidates: Sequence[float], supervision: Supervision
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Scores (candidates, rows, classes) and distances, each from a fit without the row's fold, or else NaN."""
+        scores = np.full((len(candidates), len(sample.labels), sample.n_classes), np.nan)
+        distances = np.full(len(sample.labels), np.nan)
+        for fold in np.unique(folds):
+            held = folds == fold
+            part = supervision.to_fit(sample, ~held)
+            known, labels = np.unique(part.labels, return_inverse=True)
+            if len(known) > 1:
+                inputs, scorers, gaussian, _ = self.fit(replace(part, labels=labels), candidates)
+                values = inputs(sample.values[held])
+                distances[held] = gaussian.distances(values)
+                for candidate_scores, scorer in zip(scores, scorers, strict=True):
+                    candidate_scores[np.ix_(held, known)] = scorer.scores(values)
+        return scores, distances
+
+    def fit(self, sample: Sample, candidates: Sequence[float]) -> tuple[Inputs, Sequence[Scorer], Gaussian, tuple]:
+        impute = Inputs.fit(sample.values)
+        selected = impute.selected
+        sample = replace(sample, values=impute(sample.values), weights=_weights(sample, self.fitting))
+        notes = []
+        for selector in self.selectors:
+            kept, note = selector.select(sample, self.seed)
+            sample, selected = sample.columns(kept), selected[kept]
+            notes.append(note)
+        scorers, gaussian = self.learner.fit(sample, candidates, self.seed), Gaussian.fit(sample.values, self.seed)
+        return Inputs(impute.medians, selected), scorers, gaussian, tuple(filter(None, notes))
 
 
 def _weights(sample: Sample, fitting: Fitting) -> np.ndarray:

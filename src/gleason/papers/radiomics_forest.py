@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -141,14 +142,14 @@ def _tests(table: pd.DataFrame, features: list[str], rule: RankTests, seed: int)
     values = table[features].fillna(table[features].median()).fillna(0).to_numpy(float)
     classes = in_order(table["label"])
     tests = pairwise_tests(values, pd.Index(classes).get_indexer(table["label"]), seed)
-    larger = np.maximum(tests.wald_wolfowitz, tests.mann_whitney)
+    larger = tests.max(axis=0)
     deciding = larger.argmin(axis=0) if rule.pairs == "any" else larger.argmax(axis=0)
     cells = deciding, np.arange(len(features))
     return {
-        "wald_wolfowitz": tests.wald_wolfowitz[cells],
-        "mann_whitney": tests.mann_whitney[cells],
-        "pair": np.array([" / ".join(np.take(classes, pair)) for pair in np.array(tests.pairs)])[deciding],
-        "passed": tests.rejected(rule.level)[cells],
+        "wald_wolfowitz": tests[0][cells],
+        "mann_whitney": tests[1][cells],
+        "pair": np.array([" / ".join(pair) for pair in combinations(classes, 2)])[deciding],
+        "passed": larger[cells] < rule.level,
     }
 
 

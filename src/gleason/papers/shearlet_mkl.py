@@ -144,7 +144,7 @@ def _method(dataset: Dataset, starts: tuple[str, ...], kind: str | None, c_value
         learner = build(LEARNERS, {name: value for name, value in own.items() if name in known}, kind, kind)
     columns = np.flatnonzero([name.startswith(starts) for name in dataset.features])
     costs = np.geomspace(*C_RANGE, c_values).tolist()
-    return Method(columns, learner, costs if hasattr(learner, "C") else learner.candidates())
+    return Method(columns, learner, costs if learner.tunes == "C" else learner.candidates())
 
 
 def _divisions(labels: np.ndarray, units: np.ndarray, unit_name: str, plan: Plan) -> list[Division]:

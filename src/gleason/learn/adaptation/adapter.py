@@ -23,6 +23,8 @@ FAMILIAR_TRUST = 0.5
 FOLDS_INFLATION = 1.4  # held-out answers share their training rows, so by chance they stray further
 REVERSED_OVERALL, REVERSED_PAIR = -1.0, -2.0
 
+AnyClassifier = Classifier | FusedClassifier
+
 
 class Outcome(Enum):
     CHANGED = auto()
@@ -33,13 +35,13 @@ class Outcome(Enum):
 
 @dataclass(frozen=True)
 class Adapted:
-    classifier: Classifier | FusedClassifier
+    classifier: AnyClassifier
     outcome: Outcome
     held_out: np.ndarray  # each row's probabilities, from a correction that was fitted without its fold
 
 
 def adapt_classifier(
-    classifier: Classifier | FusedClassifier, evidence: Evidence, shares: np.ndarray, prior: np.ndarray, seed: int
+    classifier: AnyClassifier, evidence: Evidence, shares: np.ndarray, prior: np.ndarray, seed: int
 ) -> Adapted:
     """`shares` are those of the classes in training, and `prior` those that the probabilities assume, then and now."""
     if isinstance(classifier, FusedClassifier):
@@ -96,16 +98,12 @@ def adapt_classifier(
         calibrate=TemperatureCalibrator(1.0),
         laboratories=(*classifier.laboratories, *known),
     )
-    after, unfamiliarity = (
-        softmax(held_out(mixture), axis=1),
-        np.minimum(found.unfamiliarity, unfamiliarity if known else np.inf),
-    )
+    after = softmax(held_out(mixture), axis=1)
+    unfamiliarity = np.minimum(found.unfamiliarity, unfamiliarity if known else np.inf)
     return Adapted(adapted, Outcome.CHANGED, adapted.shrinkage(after, unfamiliarity) if adapted.shrinkage else after)
 
 
-def only_familiar(
-    before: Classifier | FusedClassifier, after: Classifier | FusedClassifier
-) -> Classifier | FusedClassifier:
+def only_familiar(before: AnyClassifier, after: AnyClassifier) -> AnyClassifier:
     """The classifier as it was `before` adapting, but for the laboratories that it came to know."""
 
     def knowing(old: Classifier, new: Classifier) -> Classifier:

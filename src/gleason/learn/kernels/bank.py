@@ -1,6 +1,6 @@
 """Kernels over projected feature groups, and the scorer that is a weighted sum of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -65,13 +65,8 @@ class KernelBank(Stored, tag="kernel-bank"):
     def fit(cls, spaces: Sequence[Space], values: np.ndarray) -> tuple[Self, Points]:
         """The bank, and `values` in its spaces."""
         points = tuple(space(values) for space in spaces)
-        means = np.array(
-            [
-                kernel(pairs).mean()
-                for space, pairs in zip(spaces, map(Pairs.each_with_itself, points), strict=True)
-                for kernel in space.kernels
-            ]
-        )
+        diagonals = zip(spaces, map(Pairs.each_with_itself, points), strict=True)
+        means = np.array([kernel(pairs).mean() for space, pairs in diagonals for kernel in space.kernels])
         return cls(tuple(spaces), 1 / np.where(means > 1e-12, means, 1.0)), points
 
     def project(self, values: np.ndarray) -> Points:
@@ -80,15 +75,10 @@ class KernelBank(Stored, tag="kernel-bank"):
     def mix(self, weights: np.ndarray, points: Points, others: Points) -> np.ndarray:
         """The weighted sum of the kernels between `points` and `others`."""
         total = np.zeros((len(points[0]), len(others[0])))
-        for position, terms in self._terms(weights):
-            _add_kernels(total, terms, Pairs.between(points[position], others[position]))
-        return total
+        return self._add_to(total, weights, lambda space: Pairs.between(points[space], others[space]))
 
     def mix_diagonal(self, weights: np.ndarray, points: Points) -> np.ndarray:
-        total = np.zeros(len(points[0]))
-        for position, terms in self._terms(weights):
-            _add_kernels(total, terms, Pairs.each_with_itself(points[position]))
-        return total
+        return self._add_to(np.zeros(len(points[0])), weights, lambda space: Pairs.each_with_itself(points[space]))
 
     def triangles(self, points: Points) -> np.ndarray:
         """(kernels, n (n + 1) / 2): each kernel's lower triangle, row after row, less a constant.
@@ -111,19 +101,17 @@ class KernelBank(Stored, tag="kernel-bank"):
             first += len(space.kernels)
         return packed
 
-    def _terms(self, weights: np.ndarray) -> Iterator[tuple[int, list[tuple[Kernel, float]]]]:
-        """Each space that has any weight, with its kernels that do and their factors."""
+    def _add_to(self, total: np.ndarray, weights: np.ndarray, pairs_in: Callable[[int], Pairs]) -> np.ndarray:
+        """Kernels and spaces without weight are not computed."""
         factors = iter((weights * self.scales).tolist())
         for position, space in enumerate(self.spaces):
             if terms := [(kernel, factor) for kernel in space.kernels if (factor := next(factors))]:
-                yield position, terms
-
-
-def _add_kernels(total: np.ndarray, terms: list[tuple[Kernel, float]], pairs: Pairs) -> None:
-    for kernel, factor in terms:
-        values = kernel(pairs)
-        values *= factor
-        total += values
+                pairs = pairs_in(position)
+                for kernel, factor in terms:
+                    values = kernel(pairs)
+                    values *= factor
+                    total += values
+        return total
 
 
 @dataclass(frozen=True)

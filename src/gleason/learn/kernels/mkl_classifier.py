@@ -1,6 +1,7 @@
 """Multiple kernel learning as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from gleason.learn.pipeline import Fitting, fit_classifier
 Columns = Sequence[int] | Sequence[str] | slice | int | str
 
 
+@dataclass(eq=False, repr=False)
 class MKLClassifier(ClassifierMixin, BaseEstimator):
     """SVMs on a learnt sum of kernels over named groups of columns, with calibrated probabilities.
 
@@ -30,30 +32,17 @@ class MKLClassifier(ClassifierMixin, BaseEstimator):
     After `fit`, `kernel_weights_` is {group: {kernel: weight}}, `group_weights_` its sums, and `C_` the chosen C.
     """
 
-    def __init__(
-        self,
-        groups: Mapping[str, Columns] | None = None,
-        *,
-        C: float | Sequence[float] = DEFAULT_COSTS,
-        sigmas: Sequence[float] = PAPER_SIGMAS,
-        degrees: Sequence[int] = PAPER_DEGREES,
-        linear: bool = False,
-        variance_share: float = 0.9,
-        solver: str = "newton",
-        tolerance: float = 0.01,
-        inner_folds: int = 3,
-        random_state: int | None = 0,
-    ) -> None:
-        self.groups = groups
-        self.C = C
-        self.sigmas = sigmas
-        self.degrees = degrees
-        self.linear = linear
-        self.variance_share = variance_share
-        self.solver = solver
-        self.tolerance = tolerance
-        self.inner_folds = inner_folds
-        self.random_state = random_state
+    groups: Mapping[str, Columns] | None = None
+    _: KW_ONLY
+    C: float | Sequence[float] = DEFAULT_COSTS
+    sigmas: Sequence[float] = PAPER_SIGMAS
+    degrees: Sequence[int] = PAPER_DEGREES
+    linear: bool = False
+    variance_share: float = 0.9
+    solver: str = "newton"
+    tolerance: float = 0.01
+    inner_folds: int = 3
+    random_state: int | None = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike, patients: ArrayLike | None = None) -> Self:
         """Rows that share a value of `patients` stay together in the inner folds."""

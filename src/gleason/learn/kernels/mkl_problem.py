@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from gleason.core.compiled import compiled
 from gleason.core.errors import InputError, suggest
-from gleason.learn.kernels.mkl_solvers import STEPS, MKLSolution, Solver, solve_path
+from gleason.learn.kernels.machine import Solver
+from gleason.learn.kernels.mkl_solvers import MAX_STEPS, MKLSolution, solve_path
 from gleason.learn.kernels.stack import KernelStack
 
 _ROUNDING = 1e-4
@@ -35,8 +36,8 @@ def solve_mkl(
     for name, value in [("C", C), ("tolerance", tolerance)]:
         if not (isinstance(value, Real) and 0 < value < np.inf):
             raise InputError(f"{name} must be one positive number, not {value!r:.60}.")
-    if solver not in STEPS:
-        raise InputError(f"unknown solver '{solver}'. {suggest(str(solver), STEPS)}")
+    if solver not in MAX_STEPS:
+        raise InputError(f"unknown solver '{solver}'. {suggest(str(solver), MAX_STEPS)}")
     matrices, labels = _numbers(kernels, "kernels"), np.asarray(y)
     if labels.ndim != 1 or matrices.shape[1:] != 2 * labels.shape or not matrices.size:
         raise InputError(

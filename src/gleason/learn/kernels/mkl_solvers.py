@@ -1,18 +1,15 @@
 """Two ways to minimise the MKL objective over the simplex of kernel weights."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from scipy.linalg import blas, lapack
 from scipy.optimize import nnls
 
+from gleason.learn.kernels.machine import Solver
 from gleason.learn.kernels.mkl_objective import Machines, Objective, one_vs_all
 from gleason.learn.kernels.stack import KernelStack
-
-Solver = Literal["newton", "reduced-gradient"]
-Step = Callable[[Objective, Machines, np.ndarray, np.ndarray], Machines | None]
 
 MAX_STEPS = {"newton": 100, "reduced-gradient": 2_000}
 _MAX_BACKTRACKS = 15
@@ -68,7 +65,8 @@ def minimise(objective: Objective, at: Machines, solver: Solver, tolerance: floa
         gap = max(gradient @ at.weights - gradient.min(), 0.0) / at.objective
         if gap <= tolerance or steps == MAX_STEPS[solver]:
             break
-        if (better := STEPS[solver](objective, at, gradient, products)) is None:
+        step = _newton_step if solver == "newton" else _reduced_gradient_step
+        if (better := step(objective, at, gradient, products)) is None:
             break
         at = better
     return MKLSolution(at.weights, at.duals.T, at.intercepts, at.objective, float(gap), steps)
@@ -136,6 +134,3 @@ def _line_search(
         length *= min(max(-slope * length / (2 * (rise - slope * length)), 0.1), 0.5)
         trial = objective.machines(at.weights + length * (target - at.weights), at.duals)
     return None
-
-
-STEPS: dict[str, Step] = {"newton": _newton_step, "reduced-gradient": _reduced_gradient_step}

@@ -37,11 +37,9 @@ class AdaptiveScorer(Scorer, tag="adaptive-ridge"):
 class AdaptiveRidge(Learner):
     """The terms share a prior `variance` of the log odds, in proportion to their squared F statistics."""
 
+    tunes = "variance"
     variance: tuple[PositiveFloat, ...] = Field((2, 16, 128), min_length=1)
     tune_from_rows: int = Field(500, ge=0)  # with fewer, inner folds choose by chance, so the least variance is taken
-
-    def candidates(self) -> Sequence[float]:
-        return sorted(self.variance)
 
     def for_rows(self, n_rows: int) -> Self:
         return self if n_rows >= self.tune_from_rows else self.model_copy(update={"variance": (min(self.variance),)})

@@ -39,11 +39,9 @@ class AdditiveLogistic(Learner):
     such as stain and thickness, which many tiles of a few patients would otherwise teach as if it were the grade.
     """
 
+    tunes = "C"
     C: tuple[PositiveFloat, ...] = Field((0.002, 0.006, 0.02, 0.06), min_length=1)
     patient_penalty: float = Field(4, ge=0, le=1e6)
-
-    def candidates(self) -> Sequence[float]:
-        return sorted(self.C)
 
     def fit(self, sample: Sample, candidates: Sequence[float], seed: int) -> list[AdditiveScorer]:
         standardise = Standardiser.fit(sample.values)

@@ -40,6 +40,7 @@ class Blend(Learner):
     optional: bool = False  # whether features that lack the group, as older tables do, go to `on_rest` alone
     on_group: dict[str, Any] = Field(default={"kind": "logistic", "C": [0.003]}, validate_default=True)
     on_rest: dict[str, Any] = Field(default={"kind": "logistic", "C": [0.03]}, validate_default=True)
+    tunes = "share"
     share: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field((0.5,), min_length=1)  # of the group's scores
 
     @field_validator("on_group", "on_rest")
@@ -48,9 +49,6 @@ class Blend(Learner):
         if len(_member(settings).candidates()) > 1:
             raise ValueError("a blend tunes only its `share`, so give this learner one value of C or the like.")
         return spelt_out(_member(settings), settings)
-
-    def candidates(self) -> Sequence[float]:
-        return sorted(self.share)
 
     def fit(self, sample: Sample, candidates: Sequence[float], seed: int) -> list[Scorer]:
         def fitted(settings: dict[str, Any], columns: np.ndarray) -> Scorer:

@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from gleason.learn.base import Sample
+from gleason.learn.folds import subsample
 from gleason.learn.kernels.bank import KernelBank, KernelScorer, Points, take
 from gleason.learn.kernels.machine import MAX_EXACT_ROWS, KernelLearner
 from gleason.learn.learners.svm import standardised_space
-from gleason.learn.subsample import subsample
 
 _ONE_KERNEL = np.ones(1)
 _MAX_STEPS = 100
@@ -19,11 +19,9 @@ _MAX_STEPS = 100
 class GaussianProcess(KernelLearner):
     """Scores are the posterior mean log odds. The prior variance is tuned."""
 
+    tunes = "variances"
     variances: tuple[Annotated[float, Field(ge=1e-6, le=1e4)], ...] = Field((1.0, 10.0, 100.0), min_length=1)
     exact_rows: int = Field(2_000, ge=0, le=MAX_EXACT_ROWS)
-
-    def candidates(self) -> Sequence[float]:
-        return sorted(set(self.variances))
 
     def fit(self, sample: Sample, candidates: Sequence[float], seed: int) -> list[KernelScorer]:
         from gleason.learn.kernels.mkl_objective import one_vs_all

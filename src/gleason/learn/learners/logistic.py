@@ -28,10 +28,8 @@ class LinearScorer(Scorer, tag="linear"):
 
 
 class Logistic(Learner):
+    tunes = "C"
     C: tuple[PositiveFloat, ...] = Field((0.003, 0.01, 0.03, 0.1, 0.3), min_length=1)
-
-    def candidates(self) -> Sequence[float]:
-        return sorted(self.C)
 
     def fit(self, sample: Sample, candidates: Sequence[float], seed: int) -> list[LinearScorer]:
         standardise = Standardiser.fit(sample.values)

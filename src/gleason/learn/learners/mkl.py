@@ -1,15 +1,14 @@
 """Multiple kernel learning over feature groups as in the shearlet paper, and that paper's fixed kernels."""
 
-from collections.abc import Iterator, Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from gleason.learn.base import Sample
-from gleason.learn.kernels.bank import KernelBank, KernelScorer, Points, Space
+from gleason.learn.kernels.bank import Space
 from gleason.learn.kernels.functions import Kernel
-from gleason.learn.kernels.machine import Cost, KernelMachine
+from gleason.learn.kernels.machine import Cost, KernelMachine, Solver
 from gleason.learn.kernels.projection import Projection
 
 PAPER_ROWS = 60
@@ -57,7 +56,7 @@ class MKL(_ManyKernels):
     """Every kernel on every feature group, with weights that the one-vs-all SVMs learn together."""
 
     linear: bool = False
-    solver: Literal["newton", "reduced-gradient"] = "newton"
+    solver: Solver = "newton"
     tolerance: float = Field(0.01, ge=1e-6, lt=1)  # the relative duality gap at which the solver stops
 
     def _kernels(self) -> tuple[Kernel, ...]:
@@ -67,15 +66,8 @@ class MKL(_ManyKernels):
         kernels = self._kernels()
         return [Space(name, (projection,), kernels) for name, projection in self._projections(sample).items()]
 
-    def _fit_exact(
-        self, bank: KernelBank, points: Points, labels: np.ndarray, weights: np.ndarray, costs: Sequence[float]
-    ) -> Iterator[KernelScorer]:
-        from gleason.learn.kernels.mkl_solvers import solve_path
-        from gleason.learn.kernels.stack import KernelStack
-
-        stack = KernelStack.of_triangles(bank.triangles(points), len(labels))
-        for found in solve_path(stack, labels, weights, costs, self.solver, self.tolerance):
-            yield KernelScorer(bank, found.weights, points, found.coefficients, found.intercepts, weights_learnt=True)
+    def _solver(self) -> tuple[Solver, float]:
+        return self.solver, self.tolerance
 
 
 class AverageKernel(_ManyKernels):

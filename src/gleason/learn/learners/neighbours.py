@@ -11,11 +11,11 @@ import numpy as np
 from pydantic import Field
 
 from gleason.learn.base import Learner, Sample, Scorer
+from gleason.learn.folds import subsample
 from gleason.learn.kernels.bank import row_blocks
 from gleason.learn.kernels.functions import Pairs
 from gleason.learn.scaling import Standardiser
 from gleason.learn.stored import require
-from gleason.learn.subsample import subsample
 
 MAX_REFERENCE_ROWS = 5_000
 MAX_ANNEALING_ROWS = 300

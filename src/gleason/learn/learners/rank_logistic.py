@@ -68,10 +68,8 @@ class RankScorer(Scorer, tag="rank-linear"):
 
 
 class RankLogistic(Learner):
+    tunes = "C"
     C: tuple[PositiveFloat, ...] = Field((0.003, 0.01, 0.03, 0.1, 0.3, 1, 10), min_length=1)
-
-    def candidates(self) -> Sequence[float]:
-        return sorted(self.C)
 
     def fit(self, sample: Sample, candidates: Sequence[float], seed: int) -> list[RankScorer]:
         normalise = NormalScores.fit(sample.values)

@@ -1,6 +1,5 @@
 """The Wald-Wolfowitz and Mann-Whitney tests, and the selector that asks for both, as in the radiomics paper."""
 
-from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
 
@@ -58,28 +57,10 @@ def _samples(first: ArrayLike, second: ArrayLike) -> tuple[np.ndarray, np.ndarra
     return first, second
 
 
-@dataclass(frozen=True)
-class PairwiseTests:
-    """P-values, (pairs of classes, features)."""
-
-    pairs: tuple[tuple[object, object], ...]
-    wald_wolfowitz: np.ndarray
-    mann_whitney: np.ndarray
-
-    def rejected(self, level: float = 0.05) -> np.ndarray:
-        """(pairs, features): whether both tests reject."""
-        return np.maximum(self.wald_wolfowitz, self.mann_whitney) < level
-
-
-def pairwise_tests(values: np.ndarray, labels: np.ndarray, seed: int = 0) -> PairwiseTests:
-    """Both tests for every column of `values` and every pair of classes."""
-    by_class = {label: values[labels == label] for label in np.unique(labels).tolist()}
-    pairs = tuple(combinations(by_class, 2))
-    return PairwiseTests(
-        pairs,
-        np.array([runs_test(by_class[a], by_class[b], seed) for a, b in pairs]),
-        np.array([mann_whitney_test(by_class[a], by_class[b]) for a, b in pairs]),
-    )
+def pairwise_tests(values: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
+    """P-values (2, pairs of classes, features): Wald and Wolfowitz's, then Mann and Whitney's."""
+    pairs = list(combinations([values[labels == label] for label in np.unique(labels)], 2))
+    return np.array([[runs_test(*pair, seed) for pair in pairs], [mann_whitney_test(*pair) for pair in pairs]])
 
 
 class RankTests(Selector):
@@ -89,7 +70,7 @@ class RankTests(Selector):
     pairs: Literal["any", "all"] = "any"
 
     def select(self, sample: Sample, seed: int) -> tuple[np.ndarray, str]:
-        rejected = pairwise_tests(sample.values, sample.labels, seed).rejected(self.level)
+        rejected = pairwise_tests(sample.values, sample.labels, seed).max(axis=0) < self.level
         passed = rejected.any(axis=0) if self.pairs == "any" else rejected.all(axis=0)
         if passed.any():
             return np.flatnonzero(passed), ""

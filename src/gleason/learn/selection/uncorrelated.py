@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from gleason.learn.base import Sample, Selector
-from gleason.learn.subsample import subsample
+from gleason.learn.folds import subsample
 
 MAX_CORRELATED_ROWS = 5_000
 _BLOCK_COLUMNS = 256

@@ -10,11 +10,8 @@ def conformal_threshold(probabilities: np.ndarray, labels: np.ndarray, coverage:
     return float(of_truth[rank - 1]) if rank else 0.0
 
 
-def conformal_sets(
-    probabilities: np.ndarray, threshold: float | np.ndarray, predicted: np.ndarray | None = None
-) -> np.ndarray:
+def conformal_sets(probabilities: np.ndarray, threshold: float | np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """(rows, classes) booleans. The likeliest class is always in, and so is the `predicted` one."""
     sets = probabilities >= np.minimum(threshold, probabilities.max(axis=1, keepdims=True))
-    if predicted is not None:
-        sets[np.arange(len(sets)), predicted] = True
+    sets[np.arange(len(sets)), predicted] = True
     return sets
