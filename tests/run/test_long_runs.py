@@ -217,3 +217,12 @@ def test_a_read_only_install_compiles_once_and_says_so(tmp_path):
     )
     assert (first.returncode, second.returncode) == (0, 0)
     assert (first.stderr.count("Compiling"), second.stderr.count("Compiling")) == (1, 0)
+
+
+def test_work_in_this_process_imports_neither_numba_nor_loky():
+    code = """
+import sys
+from gleason.run.executor import run_each
+from gleason.run.options import RunOptions
+print(*run_each(abs, [-1, -2], RunOptions(1), "Work"), *{"numba", "loky"} & set(sys.modules))"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split() == ["1", "2"]

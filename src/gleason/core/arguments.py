@@ -1,6 +1,6 @@
 """Arguments as users give them in Python."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,8 @@ Names = str | Sequence[str | int] | None
 
 
 def listed(given: Any) -> list[Any]:
-    if isinstance(given, set | frozenset):
-        return sorted(given, key=str)
-    several = isinstance(given, list | tuple | Iterator | pd.Series | pd.Index | np.ndarray)
+    """One value or several. `public` has already made a list of a set or an iterator."""
+    several = isinstance(given, list | tuple | pd.Series | pd.Index | np.ndarray)
     return [] if given is None else list(given) if several and getattr(given, "ndim", 1) == 1 else [given]
 
 

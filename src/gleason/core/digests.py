@@ -48,12 +48,14 @@ def _companions(path: Path) -> list[Path]:
     return [file for file in named if file.is_file() and file.suffix.lower() != suffix]
 
 
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
 def content_digest(path: Path) -> str:
     """A digest of all that `path` holds, whatever it is called. Raises `OSError` if that cannot be read."""
-    digests = []
-    for file in files_of(path):
-        with file.open("rb") as stream:
-            digests.append(hashlib.file_digest(stream, "sha256").hexdigest())
+    digests = [*map(file_digest, files_of(path))]
     return digests[0] if len(digests) == 1 else make_key(sorted(digests))
 
 

@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -19,14 +18,6 @@ from gleason.features.modality import Modality, failure_row
 from gleason.run.cache import Cache, code_version
 
 BRIEF_LOOK_S, MOST_MISSES = 1.0, 3  # after either, workers are quicker
-
-
-@dataclass(frozen=True)
-class CaseRows:
-    """The rows of one case."""
-
-    rows: list[FeatureRow]
-    cache_failed: bool = False
 
 
 def require_files(case: Case) -> None:
@@ -70,28 +61,30 @@ def cached_rows(modality: Modality, cache: Cache, cases: Sequence[Case]) -> dict
     return found
 
 
-def extract_batch(modality: Modality, cache: Cache | None, cases: Sequence[Case]) -> list[CaseRows]:
-    done: dict[int, CaseRows] = {}
-    keys = {}
+def extract_batch(
+    modality: Modality, cache: Cache | None, cases: Sequence[Case]
+) -> list[tuple[list[FeatureRow], bool]]:
+    """The rows of each case, and whether the cache failed to take them."""
+    done, keys, unstored = {}, {}, set()
     for position, case in enumerate(cases):
         try:
             require_files(case)
         except InputError as error:
-            done[position] = CaseRows([failure_row(error)])
+            done[position] = [failure_row(error)]
             continue
         if cache:
             with suppress(OSError):  # the modality says what is wrong with the file
                 changed, key = [*map(last_change, case.paths)], case_key(case, modality)
                 keys[position] = key, changed
                 if entry := cache.get(key):
-                    done[position] = CaseRows(_unpack(*entry))
+                    done[position] = _unpack(*entry)
     wanted = [position for position in range(len(cases)) if position not in done]
-    for position, rows in zip(wanted, _extract(modality, [cases[at] for at in wanted]), strict=True):
-        cache_failed = False
-        if cache and position in keys and _may_keep(cases[position], rows, keys[position][1]):
-            cache_failed = not cache.put(keys[position][0], *_pack(rows))
-        done[position] = CaseRows(rows, cache_failed)
-    return [done[position] for position in range(len(cases))]
+    for at, rows in zip(wanted, _extract(modality, [cases[at] for at in wanted]), strict=True):
+        done[at] = rows
+        keep = at in keys and _may_keep(cases[at], rows, keys[at][1])
+        if cache and keep and not cache.put(keys[at][0], *_pack(rows)):
+            unstored.add(at)
+    return [(done[position], position in unstored) for position in range(len(cases))]
 
 
 def _extract(modality: Modality, cases: Sequence[Case]) -> list[list[FeatureRow]]:

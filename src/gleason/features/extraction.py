@@ -20,7 +20,7 @@ from gleason.cohort.reading import assemble
 from gleason.core.case import Case, FeatureRow
 from gleason.core.features import feature_columns
 from gleason.core.reasons import Reason
-from gleason.features.batches import CaseRows, cached_rows, check_batch, extract_batch
+from gleason.features.batches import cached_rows, check_batch, extract_batch
 from gleason.features.modality import Modality
 from gleason.features.table import FeatureTable
 from gleason.run.cache import cache_of
@@ -31,6 +31,7 @@ from gleason.slides.bag import Bag
 T = TypeVar("T")
 
 LARGEST_BATCH = 16
+_NOTHING = np.empty(0)
 CRASH = "the reader crashed or ran out of memory. The file is probably damaged."
 CRASHED = FeatureRow(status="failed", message=CRASH, reason=Reason.CRASH)
 
@@ -39,26 +40,21 @@ def extract_in_parts(
     cohort: Cohort, modality: Modality, options: RunOptions, to_show: bool = False
 ) -> Iterator[FeatureTable]:
     """A table of all bags of one, then one of each slide, so that a caller need hold only one slide's tiles."""
-    with modality.running(options) as running:
-        yield from _parts(cohort, running, options, to_show)
-
-
-def _parts(cohort: Cohort, modality: Modality, options: RunOptions, to_show: bool) -> Iterator[FeatureTable]:
     cases = cohort.cases()
     if not options.quiet:
         _tell_of_missing_files(cohort, cases)
     is_slide = np.array([modality.is_slide(case) for case in cases], bool)
     extraction = {"recipe": modality.recipe.model_dump(mode="json"), "mpp": modality.recipe.input.get("mpp")}
     cohort = replace(cohort, extraction=extraction | {"version": version("gleason")})
-    if small := list(compress(cases, ~is_slide)):
-        yield _table(cohort.with_rows(cohort.rows[~is_slide]), small, _extract(small, modality, options), {})
-    slides = list(compress(cases, is_slide))
-    for at, case, found in zip(np.flatnonzero(is_slide), slides, modality.scan(slides, options, to_show), strict=True):
-        row, bag = found, None
-        if isinstance(found, Bag):
-            row, bag = FeatureRow(found.names, found.mean(), message=found.remark), found
-        assert isinstance(row, FeatureRow)
-        yield _table(cohort.with_rows(cohort.rows.iloc[[at]]), [case], [[row]], {case.id: bag})
+    small, slides = list(compress(cases, ~is_slide)), list(compress(cases, is_slide))
+    with modality.running(options) as running:
+        if small:
+            yield _table(cohort.with_rows(cohort.rows[~is_slide]), small, _extract(small, running, options), {})
+        scans = running.scan(slides, options, to_show)
+        for at, case, found in zip(np.flatnonzero(is_slide), slides, scans, strict=True):
+            row = FeatureRow(found.names, found.mean(), message=found.remark) if isinstance(found, Bag) else found
+            bag = found if isinstance(found, Bag) else None
+            yield _table(cohort.with_rows(cohort.rows.iloc[[at]]), [case], [[row]], {case.id: bag})
 
 
 def _table(
@@ -120,13 +116,13 @@ def _extract(all_cases: list[Case], modality: Modality, options: RunOptions) -> 
     cache = None if modality.own_groups else cache_of(options)  # nothing tells when a user's function has changed
     found = cached_rows(modality, cache, all_cases) if cache and not options.scheduler else {}
     rest, warn = [case for at, case in enumerate(all_cases) if at not in found], not options.quiet
-    fresh = run_on_cases(partial(extract_batch, modality, cache), rest, options, "Features", CaseRows([CRASHED]))
+    fresh = run_on_cases(partial(extract_batch, modality, cache), rest, options, "Features", ([CRASHED], False))
     for at in range(len(all_cases)):
-        extracted = CaseRows(found.pop(at)) if at in found else next(fresh)
-        if cache and extracted.cache_failed and warn:
+        rows, cache_failed = (found.pop(at), False) if at in found else next(fresh)
+        if cache and cache_failed and warn:
             print(f"Cannot write to the cache in {cache.folder}; going on without it.", file=sys.stderr)
             warn = False
-        yield extracted.rows
+        yield rows
     next(fresh, None)  # ends the progress bar
 
 
@@ -172,9 +168,6 @@ def _distinct(ids: list[str]) -> list[str]:
             name += "+"
         seen[name] = None
     return list(seen)
-
-
-_NOTHING = np.empty(0)
 
 
 class _Matrix:

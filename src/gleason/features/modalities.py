@@ -56,11 +56,8 @@ def kind_of_input(cohort: Cohort) -> str:
     ]
     if 2 * sum(kind_by_name(path) is Kind.EMBEDDINGS for path in images) > len(images):
         return "embeddings"
-    return "mri" if 2 * sum(map(_is_volume, images)) > len(images) else "histology"
-
-
-def _is_volume(path: Path) -> bool:
-    return kind_of(path) in (Kind.VOLUME, Kind.FOLDER, Kind.DICOM)
+    volumes = sum(kind_of(path) in (Kind.VOLUME, Kind.FOLDER, Kind.DICOM) for path in images)
+    return "mri" if 2 * volumes > len(images) else "histology"
 
 
 def stored_recipe(cohort: Cohort) -> Recipe | None:

@@ -189,25 +189,22 @@ def numbers(cohort: Cohort, column: str) -> np.ndarray:
     if len(plain := _plain_numbers(cohort.rows[column])):
         return plain
     texts = ["" if text.strip().casefold() in UNKNOWN else text for text in cohort.rows[column].astype(str).fillna("")]
+
+    def refusal(row: int, cause: str) -> InputError:
+        return InputError(f"{cohort.locate(cohort.rows.index[row])}: {column} is '{texts[row]:.40}', {cause}")
+
     if (row := _doubtful_thousands(texts)) is not None:
-        raise InputError(
-            f"{cohort.locate(cohort.rows.index[row])}: {column} is '{texts[row]}', which may have thousands or "
-            "decimals. Write the column with a decimal point and no thousands separator."
-        )
+        remedy = "Write the column with a decimal point and no thousands separator."
+        raise refusal(row, f"which may have thousands or decimals. {remedy}")
     if (row := _doubtful_list(texts, column)) is not None:
-        raise InputError(
-            f"{cohort.locate(cohort.rows.index[row])}: {column} is '{texts[row]}', which may be a list or a decimal. "
-            "Give one number in each cell, such as the highest, and write decimals with a point."
-        )
+        remedy = "Give one number in each cell, such as the highest, and write decimals with a point."
+        raise refusal(row, f"which may be a list or a decimal. {remedy}")
     values = np.empty(len(texts))
     for row, text in enumerate(texts):
         try:
             values[row] = parse_number(text)
         except ValueError:
-            raise InputError(
-                f"{cohort.locate(cohort.rows.index[row])}: {column} is '{text:.40}', not a number. "
-                "Write the number alone, or leave the cell empty."
-            ) from None
+            raise refusal(row, "not a number. Write the number alone, or leave the cell empty.") from None
     return values
 
 

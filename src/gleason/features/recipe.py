@@ -1,6 +1,5 @@
 """A recipe names feature groups, a learner and their settings. The built-in ones are files like any other."""
 
-from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -69,7 +68,7 @@ class Recipe(Settings):
 
 
 def built_in_recipes() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(str(files("gleason") / "recipes")).glob("*.yaml"))}
+    return {path.stem: path for path in sorted((Path(__file__).parents[1] / "recipes").glob("*.yaml"))}
 
 
 @public
@@ -106,8 +105,6 @@ def read_recipe(source: str | Path | Recipe) -> Recipe:
 def with_editions(stored: dict[str, Any]) -> dict[str, Any]:
     """A stored recipe. Format 1 names no edition of its feature groups, which were all in their first."""
     groups = stored.get("features")
-    return (
-        stored | {"features": {n: {"edition": 1, **(g or {})} for n, g in groups.items()}}
-        if isinstance(groups, dict)
-        else stored
-    )
+    if not isinstance(groups, dict):
+        return stored
+    return stored | {"features": {name: {"edition": 1, **(given or {})} for name, given in groups.items()}}

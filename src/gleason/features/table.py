@@ -81,9 +81,8 @@ def _tile_columns(case: str, bag: Bag | None, is_slide: bool) -> pd.DataFrame:
         TISSUE: [" ".join(f"{share:.4g}" for share in shares) for shares in tissue.tolist()],
         ANNOTATED: "" if bag.annotated is None else bag.annotated,
     }
-    return pd.DataFrame(columns | {SLIDE: case, CELL: bag.grid.cell_um, UNGRADED: round(bag.ungraded_share, 4)}).astype(
-        str
-    )
+    of_slide = {SLIDE: case, CELL: bag.grid.cell_um, UNGRADED: round(bag.ungraded_share, 4)}
+    return pd.DataFrame(columns | of_slide).astype(str)
 
 
 def as_bags(cohort: Cohort) -> Cohort:

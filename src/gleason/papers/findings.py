@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +51,7 @@ class Reproduction:
 
 
 def published(paper: str) -> dict[str, Any]:
-    return yaml.safe_load((files(__package__) / "published.yaml").read_bytes())[paper]
+    return yaml.safe_load(Path(__file__).with_name("published.yaml").read_bytes())[paper]
 
 
 def prefixed(prefix: str, figures: Mapping[str, Any]) -> dict[str, Any]:

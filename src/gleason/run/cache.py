@@ -85,17 +85,14 @@ class Cache:
 
     def trim(self) -> None:
         """If the cache nears its limit, remove the entries that were used longest ago."""
-        entries = []
-        for path in self._entries():
-            with suppress(OSError):
-                entries.append(((status := path.stat()).st_mtime_ns, max(status.st_size, BLOCK_BYTES), str(path)))
+        entries = [(each.st_mtime_ns, max(each.st_size, BLOCK_BYTES), path) for path, each in self._entries()]
         excess = sum(size for _, size, _ in entries) - TRIMMED_TO * self.limit_bytes
-        for _, size, name in sorted(entries):
+        for _, size, path in sorted(entries):
             if excess <= 0:
                 break
             excess -= size
             with suppress(OSError):
-                Path(name).unlink()
+                path.unlink()
 
     def make_private(self) -> None:
         """Close a cache that others can read. A folder that holds other files too stays as it is."""
@@ -114,15 +111,12 @@ class Cache:
 
     def size(self) -> tuple[int, int]:
         """The number of entries, and their bytes."""
-        sizes = []
-        for path in self._entries():
-            with suppress(FileNotFoundError):
-                sizes.append(path.stat().st_size)
+        sizes = [status.st_size for _, status in self._entries()]
         return len(sizes), sum(sizes)
 
     def clear(self) -> int:
         """Remove the entries, and nothing else that the folder holds. Returns how many there were."""
-        entries = list(self._entries())
+        entries = [path for path, _ in self._entries()]
         for path in entries:
             try:
                 path.unlink(missing_ok=True)
@@ -136,8 +130,11 @@ class Cache:
     def _path(self, key: str) -> Path:
         return self.folder / key[:2] / f"{key}.gleason-cache"
 
-    def _entries(self) -> Iterator[Path]:
-        return (path for path in self.folder.glob("[0-9a-f][0-9a-f]/*") if ENTRY_NAME.fullmatch(path.name))
+    def _entries(self) -> Iterator[tuple[Path, os.stat_result]]:
+        for path in self.folder.glob("[0-9a-f][0-9a-f]/*"):
+            if ENTRY_NAME.fullmatch(path.name):
+                with suppress(OSError):  # another run has removed it
+                    yield path, path.stat()
 
 
 def _checksum(key: str, body: bytes) -> bytes:

@@ -13,7 +13,7 @@ from gleason.core.errors import InputError
 from gleason.run.options import RunOptions
 from gleason.run.pools import Pool, cluster_pool, local_pool
 from gleason.run.progress import announcing_compilation, progress_bar, warn
-from gleason.run.threads import limit_threads, one_thread
+from gleason.run.threads import one_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -113,7 +113,7 @@ def _run_in(pool: Pool, tasks: Iterator[tuple[Any, Callable]], on_crash: Callabl
 def _work(function: Callable[[Item], Result], item: Item) -> Result:
     global _in_worker
     if not _in_worker:
-        limit_threads()
+        one_thread()
         _in_worker = True
     return function(item)
 

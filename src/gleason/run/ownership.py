@@ -20,6 +20,7 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter
 
+from gleason.core.digests import file_digest
 from gleason.core.errors import InputError
 from gleason.core.public import at_home
 from gleason.run import unrecorded
@@ -166,11 +167,8 @@ class Outputs:
             return "is an input, and would be overwritten"
         if path.is_symlink() or not path.is_file():
             return "is a folder or a link, and is in the way"
-        if (
-            not path.stat().st_size
-            or (name in recorded and _digest(path) in recorded[name])
-            or unrecorded.is_model(path)
-        ):
+        unedited = name in recorded and _digest(path) in recorded[name]
+        if unedited or not path.stat().st_size or unrecorded.is_model(path):
             return ""
         if name in recorded:
             return "was edited since gleason wrote it, and would be overwritten"
@@ -192,10 +190,7 @@ class Outputs:
 
 
 def _digest(path: Path) -> str:
-    if not path.is_file():
-        return ""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return file_digest(path) if path.is_file() else ""
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:

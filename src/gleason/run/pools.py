@@ -12,11 +12,11 @@ import threading
 import time
 import warnings
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from gleason.core.errors import InputError
 from gleason.run.options import RARE_COLLECTIONS
@@ -33,24 +33,10 @@ KEEP_MEMORY = {
 }
 
 
-class Pool(Protocol):
-    size: int
-    crash: type[BaseException]  # what a future raises when its worker died
-
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """A future."""
-
-    def abandon(self, futures: list[Any]) -> None:
-        """Stop work whose results nobody waits for."""
-
-    def keep_trace(self, crash: BaseException) -> str:
-        """Where to read what a worker was doing when it died."""
-
-
 class LocalPool:
     """Worker processes, which are kept for the next call."""
 
-    crash: type[BaseException] = BrokenExecutor
+    crash: type[BaseException] = BrokenExecutor  # what a future raises when its worker died
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -58,20 +44,20 @@ class LocalPool:
         self._executor: Any = None
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
-        if self._executor is None:
-            self._executor = self._start()
-        try:
-            return self._executor.submit(function, *arguments)
-        except BrokenExecutor:
-            self._executor = self._start()
-            return self._executor.submit(function, *arguments)
+        with suppress(BrokenExecutor):
+            if self._executor is not None:
+                return self._executor.submit(function, *arguments)
+        self._executor = self._start()
+        return self._executor.submit(function, *arguments)
 
     def abandon(self, futures: list[Any]) -> None:
+        """Stop work whose results nobody waits for."""
         if not all(future.done() for future in futures):
             self._executor.shutdown(kill_workers=True)
             self._executor = None
 
     def keep_trace(self, crash: BaseException) -> str:
+        """Where to read what a worker was doing when it died."""
         with suppress(OSError), _trace_file().open("a", encoding="utf-8") as file:
             file.write(f"{crash}\n\n")
         return str(_trace_file())
@@ -166,7 +152,7 @@ class ClusterPool:
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
         if self.client.status != "running":
-            raise InputError("the Dask scheduler has gone. Start it again and repeat the command, which resumes.")
+            raise CancelledError  # as its futures do
         if time.monotonic() - self._counted_at > CONNECT_S:  # workers join as a queue lets them
             self._count_threads()
         return self.client.submit(function, *arguments, pure=False)
@@ -190,6 +176,7 @@ def _warn_of_lost_work(event: tuple[float, Any]) -> None:
         warn(f"the Dask worker {told.get('worker')} died, so its work is run again. The trace is in its log.")
 
 
+Pool = LocalPool | ClusterPool
 _connect = cache(ClusterPool)
 
 

@@ -2,8 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 from threadpoolctl import threadpool_limits
 
@@ -20,8 +19,11 @@ ONE_THREAD = dict.fromkeys(
 )
 
 
-def limit_threads() -> ExitStack:
-    """Limit the libraries that are loaded and, through the environment, the others. Closing the result undoes it."""
+def one_thread() -> ExitStack:
+    """Limit the libraries that are loaded and, through the environment, the others, until the result is closed.
+
+    Work within `with one_thread()` gives the same bits as it would in a worker.
+    """
     undo = ExitStack()
     for name, value in ONE_THREAD.items():
         if name in os.environ:
@@ -38,10 +40,3 @@ def limit_threads() -> ExitStack:
         undo.callback(filters.SetGlobalDefaultNumberOfThreads, filters.GetGlobalDefaultNumberOfThreads())
         filters.SetGlobalDefaultNumberOfThreads(1)
     return undo
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Work in this block gives the same bits as it would in a worker."""
-    with limit_threads():
-        yield
