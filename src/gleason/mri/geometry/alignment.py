@@ -63,12 +63,13 @@ def align(outline: Outline, image: Volume) -> Outline:
     ):
         return replace(outline, grid=image)
     refuse_unplaced(grid, image)
-    if reaches_outside(outline, image):
+    edges = _edges(outline.box)
+    corners = corners_on(image, grid, edges)
+    if _beyond(corners, image).max() > _SAME_VOXEL:
         if where := outside_by(outline, image):
             raise InputError(f"{grid.name}: {where} ({image.name}). Was it drawn on another series?")
         return resample_outline(outline, image)
-    edges = _edges(outline.box)
-    moved_by = corners_on(image, grid, edges) - list(product(*edges))
+    moved_by = corners - list(product(*edges))
     whole_voxels = np.round(moved_by[0])
     if np.abs(moved_by - whole_voxels).max() > _SAME_VOXEL:
         return resample_outline(outline, image)
@@ -116,10 +117,9 @@ def _beyond(indices: np.ndarray, image: Volume) -> np.ndarray:
 
 def refuse_unplaced(mask: Volume, image: Volume) -> None:
     """An array saved without its header lies at the origin in 1 mm voxels, which may well be inside the other."""
-    if mask.array.shape != image.array.shape or np.allclose(mask.spacing, image.spacing, rtol=0.01):
-        return
     for bare, other in ((mask, image), (image, mask)):
-        if set(bare.spacing) == {1} and not any(bare.origin):
+        is_bare = set(bare.spacing) == {1} and not any(bare.origin) and bare.array.shape == other.array.shape
+        if is_bare and not np.allclose(mask.spacing, image.spacing, rtol=0.01):
             raise InputError(
                 f"{bare.name} has the size of {other.name}, but lies at the origin in voxels of 1 mm, so it was "
                 "saved without its geometry. Give it the other's, as SimpleITK's CopyInformation does."

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -69,23 +70,20 @@ class Contours:
             nearest[np.abs(depth + 1e-3 - levels[nearest]) > slab_mm / 2 + slack_mm] = -1
             for plane in np.unique(nearest[nearest >= 0]):
                 near = nearest == plane
-                found[near] = shapely.intersects_xy(areas[plane], x[near], y[near])
+                for area in areas[plane]:
+                    found[near] |= shapely.intersects_xy(area, x[near], y[near])
         grid = Volume(inside, tuple(origin.tolist()), image.spacing, image.direction, self.name, remarks=remarks)
         return Outline.of_all(grid)
 
-    def _areas(self, paths: Sequence[np.ndarray], tolerance_mm: float) -> shapely.Geometry:
-        """What the contours of one plane enclose, with their paths."""
+    def _areas(self, paths: Sequence[np.ndarray], tolerance_mm: float) -> tuple[shapely.Geometry, ...]:
+        """What the contours of one plane enclose, and their paths. Uniting the two takes longer than asking each."""
         rings = [np.concatenate([path, path[:1].repeat(max(4 - len(path), 1), 0)]) for path in paths]
         lines = [shapely.make_valid(shapely.LineString(ring)) for ring in rings]
         # A path that runs back along itself, as a keyhole's channel does, leaves lines beside the areas.
         areas = [shapely.make_valid(shapely.Polygon(ring)).buffer(0) for ring in rings]
-        if self.xor:
-            enclosed = areas[0]
-            for area in areas[1:]:
-                enclosed = enclosed.symmetric_difference(area)
-        else:
-            enclosed = _without_holes([area for area in areas if not area.is_empty])
-        return shapely.union_all(shapely.buffer([enclosed, *lines], tolerance_mm, quad_segs=4))
+        filled = [area for area in areas if not area.is_empty]
+        enclosed = reduce(shapely.symmetric_difference, areas) if self.xor else _without_holes(filled)
+        return enclosed, shapely.GeometryCollection(lines).buffer(tolerance_mm, quad_segs=4)
 
     def _lattice(
         self, points: np.ndarray, slab_mm: float, axes: np.ndarray, image: Volume
@@ -118,8 +116,10 @@ class Contours:
 
 def _without_holes(areas: list[shapely.Geometry]) -> shapely.Geometry:
     """An area within another is a hole, and one within a hole an island. Overlaps merge, and a copy counts once."""
+    if len(areas) < 2:
+        return shapely.union_all(areas)
     grown = shapely.buffer(areas, _ROUNDING_MM)
-    outer, inner = shapely.STRtree(areas).query(grown, predicate="covers") if areas else ((), ())
+    outer, inner = shapely.STRtree(areas).query(grown, predicate="covers")
     holds = set(zip(outer, inner, strict=True))
     copies = {later for first, later in holds if first < later and (later, first) in holds}
     depths = np.bincount([b for a, b in holds if a != b and a not in copies], minlength=len(areas))

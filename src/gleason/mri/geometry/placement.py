@@ -68,7 +68,7 @@ def _doubt(mask: Volume, image: Volume) -> str:
 def _voxels_apart(mask: Volume, image: Volume) -> float:
     """The furthest that a corner of the mask lies from the nearest corner of the image."""
     if (mask.origin, mask.spacing, mask.direction) == (image.origin, image.spacing, image.direction):
-        return float(np.abs(np.subtract(mask.array.shape, image.array.shape)).max())
+        return max(abs(a - b) for a, b in zip(mask.array.shape, image.array.shape, strict=True))
     corners = corners_on(image, mask, [(-0.5, size - 0.5) for size in mask.array.shape])
     own = np.array(list(product(*[(-0.5, size - 0.5) for size in image.array.shape])))
     return float(np.abs(corners[:, None] - own).max(axis=2).min(axis=1).max())

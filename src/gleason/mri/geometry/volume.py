@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -83,7 +84,7 @@ class Volume:
         """Other voxels on the same grid."""
         return replace(self, array=array)
 
-    @property
+    @cached_property
     def affine(self) -> np.ndarray:
         """The 4 × 4 matrix from an array index (z, y, x, 1) to a position (x, y, z, 1)."""
         matrix = np.eye(4)

@@ -25,7 +25,7 @@ def rtstruct_regions(path: Path) -> list[Region]:
             closed.setdefault(int(item.ReferencedROINumber), []).extend(
                 contour
                 for contour in item.get("ContourSequence") or ()
-                if contour.ContourGeometricType in ("CLOSED_PLANAR", _XOR) and contour.get("ContourData")
+                if contour.ContourGeometricType in ("CLOSED_PLANAR", _XOR) and _numbers(contour)
             )
         for structure in dataset.StructureSetROISequence:
             number, name = int(structure.ROINumber), str(structure.get("ROIName") or "")
@@ -41,11 +41,14 @@ def rtstruct_regions(path: Path) -> list[Region]:
     return regions
 
 
+def _numbers(contour: Any) -> bytes:
+    """As they are stored: pydicom takes twenty times as long to convert them, and cannot past 64 kB in explicit VR."""
+    return (contour.get_item("ContourData").value or b"").strip(b"\0 ") if "ContourData" in contour else b""
+
+
 def _points(contour: Any) -> np.ndarray:
-    numbers = contour.ContourData
-    if isinstance(numbers, bytes):  # past 64 kB, explicit VR can only store it as unknown
-        numbers = numbers.strip(b"\0 ").split(b"\\")
-    points = np.array(numbers, float).reshape(-1, 3) + np.array(contour.get("ContourOffsetVector") or 0, float)
+    points = np.array(_numbers(contour).split(b"\\"), float).reshape(-1, 3)
+    points += np.array(contour.get("ContourOffsetVector") or 0, float)
     if not (np.abs(points) < 1e9).all():
         raise ValueError("impossible contour")
     return points
