@@ -44,8 +44,8 @@ def test_every_problem_is_found_at_once(tmp_path):
         ("error", 5, "too coarse"),
         ("error", 6, "mpp is '20x'"),
         ("error", 7, "the patient is empty"),
-        ("error", 10, "the same image stands under the patients"),
-        ("error", 10, "the same image has the labels"),
+        ("error", 10, "the same image is under the patients"),
+        ("error", 10, "the same image is under the labels"),
     ]
     for severity, number, words in expected:
         where = f"m.csv row {number + 2} (case tiles/{number}.png)"

@@ -56,16 +56,22 @@ def copy_conflicts(
     shared = np.array([bool(mark) and counts[mark] > 1 for mark in marks], bool)
     rows = [*_rows(cohort.with_rows(cohort.rows[shared[:size]]), False)]
     rows += [] if test is None else _rows(test.with_rows(test.rows[shared[size:]]), True)
+    fields = ("in_test", "patient", "label") if one_label else ("in_test", "patient")
     for group in _sharing(zip(compress(marks, shared), rows, strict=True)):
-        if len(culprits := _one_of_each(group, "in_test")) > 1:
-            message = f"{what} in both the cohort and the test set. Remove it from one."
-        elif len(culprits := _one_of_each(group, "patient")) > 1:
-            message = f"{what} under the patients {_values(culprits, 'patient')}. Correct or remove one."
-        elif one_label and len(culprits := _one_of_each(group, "label")) > 1:
-            message = f"{what} under the labels {_values(culprits, 'label')}. Correct or remove one."
-        else:
-            continue
-        yield Problem("error", _where(culprits), message, Reason.COPY)
+        if problem := _contradiction(group, what, *fields):
+            yield problem
+
+
+def _contradiction(group: list[_Row], what: str, *fields: str) -> Problem | None:
+    """The first of `fields` in which rows differ that share `what`."""
+    for field in fields:
+        if len(culprits := _one_of_each(group, field)) > 1:
+            if field == "in_test":
+                message = f"{what} in both the cohort and the test set. Remove it from one."
+            else:
+                message = f"{what} under the {field}s {_values(culprits, field)}. Correct or remove one."
+            return Problem("error", _where(culprits), message, Reason.COPY)
+    return None
 
 
 def _rows(cohort: Cohort, in_test: bool) -> Iterator[_Row]:
@@ -134,19 +140,13 @@ def _image_conflicts(rows: list[_Row]) -> Iterator[Problem]:
 
     told: set[str] = set()
     for group in _sharing((image, row) for row in rows for image in set(images(row.case))):
-        if len(culprits := _one_of_each(group, "in_test")) > 1:
-            message = "the same image is in both the cohort and the test set. Remove it from one."
-        elif len(culprits := _one_of_each(group, "patient")) > 1:
-            message = f"the same image stands under the patients {_values(culprits, 'patient')}. Correct or remove one."
-        else:
-            continue
-        if is_real(group) and (where := _where(culprits)) not in told:
-            told.add(where)
-            yield Problem("error", where, message, Reason.COPY)
+        problem = _contradiction(group, "the same image is", "in_test", "patient")
+        if problem and problem.where not in told and is_real(group):
+            told.add(problem.where)
+            yield problem
     for group in filter(is_real, _sharing((region(row), row) for row in rows if row.case.images)):
-        if len(culprits := _one_of_each(group, "label")) > 1:
-            message = f"the same image has the labels {_values(culprits, 'label')}. Correct or remove one."
-            yield Problem("error", _where(culprits), message, Reason.COPY)
+        if problem := _contradiction(group, "the same image is", "label"):
+            yield problem
         elif _where(group) not in told:
             yield Problem(
                 "warning", _where(group), "the same image is listed more than once, so it counts double.", Reason.COPY

@@ -119,7 +119,7 @@ def _load(source: Source | Cohort, label: str | None) -> tuple[Table, Cohort]:
         raise InputError(f"{source} does not exist.")
     if not is_manifest(path):
         raise InputError(f"{path.name} is no cohort. Give a .csv, .tsv, .txt or .xlsx, or a folder of class folders.")
-    table = read_table(path, lambda header: is_known(header) or squeezed(header) == squeezed(label or "label"))
+    table = read_table(path, lambda header: is_known(header) or bool(label and squeezed(header) == squeezed(label)))
     table = without_footer(table)
     if path != given:
         add_images(table, path)

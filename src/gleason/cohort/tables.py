@@ -13,6 +13,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -134,10 +135,11 @@ def _read_text(path: Path, known: Callable[[str], bool]) -> Table:
     try:
         with opened(path, "rt", encoding=encoding, newline="") as stream:
             head = list(islice(source := lines(stream), HEAD_ROWS))
-            splits = {mark: [_cells(line, mark) for line in head] for mark in DELIMITERS}
-            delimiter = max(DELIMITERS, key=lambda mark: _find_header(splits[mark], known)[0])
-            start = _find_header(splits[delimiter], known)[1]
-            if len(splits[delimiter]) > start and len(splits[delimiter][start]) == 1:
+            known = cache(known)  # the delimiters that do not occur all give the same cells
+            headers = {mark: _find_header([_cells(line, mark) for line in head], known) for mark in DELIMITERS}
+            delimiter = max(headers, key=lambda mark: headers[mark][0])
+            start = headers[delimiter][1]
+            if head and len(_cells(head[start], delimiter)) == 1:
                 delimiter = "\x1f"  # one column, in which a comma is part of the name
             source = chain(head[start:], source)
             table, last_is_short = _collect(records(), start + 1, path.name, records)
