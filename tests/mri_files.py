@@ -8,6 +8,7 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, RTStructureSetStorage, generate_uid
 
 import gleason
+from gleason.mri.geometry.alignment import align
 
 FRAME = "1.2.826.0.1.3680043.8.498.1"
 IDENTITY = {
@@ -95,6 +96,10 @@ def item(**tags):
     dataset = Dataset()
     dataset.update(tags)
     return dataset
+
+
+def voxels_of(region, image):
+    return align(region.outline(image), image).as_mask().array
 
 
 def measured(cache=False, placement=None, **columns):

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pydicom
 import pytest
-from mri_files import item, lesion, measured, save, save_rtstruct, save_series, square
+from mri_files import item, lesion, measured, save, save_rtstruct, save_series, square, voxels_of
 from scipy import ndimage
 
 from gleason import InputError
@@ -19,7 +19,7 @@ CLOSED = {"ContourGeometricType": "CLOSED_PLANAR"}
 
 
 def voxels(path, image=GRID):
-    return read_regions(path)[0].on(image).as_mask().array
+    return voxels_of(read_regions(path)[0], image)
 
 
 def ragged(seed):

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pydicom
 import pytest
-from mri_files import item, lesion, measured, save, save_series
+from mri_files import item, lesion, measured, save, save_series, voxels_of
 from pydicom import DataElement
 
 from gleason import InputError
@@ -96,7 +96,7 @@ def test_one_bit_frames_that_do_not_end_on_a_byte(tmp_path, padded, stated_step)
     tags = {"Modality": "SEG", "BitsAllocated": 1, "BitsStored": 1, "SegmentSequence": [item(SegmentNumber=1)]}
     shared = {"SegmentIdentificationSequence": [item(ReferencedSegmentNumber=1)]}
     seg = multi_frame(tmp_path / "seg", template, slices, packed, shared, SpacingBetweenSlices=stated_step, **tags)
-    np.testing.assert_array_equal(read_regions(seg)[0].on(read_dicom(tmp_path / "t2")).as_mask().array, mask)
+    np.testing.assert_array_equal(voxels_of(read_regions(seg)[0], read_dicom(tmp_path / "t2")), mask)
 
 
 @pytest.mark.parametrize(

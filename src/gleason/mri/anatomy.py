@@ -27,18 +27,14 @@ def why_no_lesion(outlines: Sequence[Outline | None], names: Sequence[str]) -> l
 def is_background(outline: Outline) -> bool:
     """Whether a region holds every corner of its grid and surrounds something, as in an inverted mask."""
     inside = outline.inside
-    if inside.shape != outline.grid.array.shape or inside.all() or _volume_ml(outline) < GLAND_ML:
+    if inside.shape != outline.grid.array.shape or inside.all() or outline.volume_ml < GLAND_ML:
         return False
     return bool(inside[np.ix_([0, -1], [0, -1], [0, -1])].all())
 
 
-def _volume_ml(outline: Outline) -> float:
-    return float(np.count_nonzero(outline.inside) * np.prod(outline.grid.spacing) / 1000)
-
-
 def _why(outline: Outline, name: str, outlines: Sequence[Outline]) -> str:
-    if (volume_ml := _volume_ml(outline)) >= GLAND_ML:
-        return f"holds {volume_ml:,.0f} ml, as a gland does"
+    if outline.volume_ml >= GLAND_ML:
+        return f"holds {outline.volume_ml:,.0f} ml, as a gland does"
     if any(_encloses(outline, other) for other in outlines if other is not outline):
         return "encloses another"
     return "has the name of an organ" if _ORGAN.search(words_of(name)) and not _LESION.search(words_of(name)) else ""
@@ -51,8 +47,7 @@ def _encloses(outer: Outline, inner: Outline) -> bool:
     apart = any(a.start >= b.stop or b.start >= a.stop for a, b in zip(outer.box, inner.box, strict=True))
     if apart or outer.inside.size <= inner.inside.size:
         return False
-    across = slice_axis(outer.grid)
-    own, other = (np.argwhere(each.inside) + np.array([side.start for side in each.box]) for each in (outer, inner))
+    across, own, other = slice_axis(outer.grid), outer.indices, inner.indices
     within = 0
     for index in np.unique(other[:, across]):
         hull, points = (np.delete(each[each[:, across] == index], across, axis=1) for each in (own, other))

@@ -152,7 +152,7 @@ def _drawn(mask: Source, image: Volume, label: float | str | None) -> tuple[Outl
             regions[0] if label is None and len(regions) == 1 else pick(regions, str(1 if label is None else label))
         )
         refuse_other_frame(region.source, region.frame_of_reference, image)
-        return region.draw(image) or region.on(image), region.is_raster  # `on` explains an empty one
+        return region.outline(image), region.is_raster
     if isinstance(label, str):
         raise InputError(f"the mask is an image in memory, whose regions have no names. Give a number for '{label}'.")
     return outline_of(_volume(mask, "the mask"), image, label), True

@@ -17,7 +17,7 @@ from gleason.mri.geometry.alignment import Outline, align, indices_on, outline_o
 from gleason.mri.geometry.placement import Placement, placed
 from gleason.mri.geometry.volume import Volume
 from gleason.mri.io.contrast import Contrast, contrast_named
-from gleason.mri.io.dicom.series import DicomVolume, frame_of_reference, read_image
+from gleason.mri.io.dicom.series import read_image
 from gleason.mri.io.dicom.stacks import Choice
 from gleason.mri.io.finding import Exam
 from gleason.mri.io.masks import MAX_REGIONS, pick, read_regions, roi_of
@@ -132,7 +132,7 @@ class Lesions:
         outlines: list[Outline | None] = []
         for region, _ in chosen:
             try:
-                outlines.append(transferred(self.drawn(region, self.first), self.image(self.first)))
+                outlines.append(self.on_image(region, self.first))
             except InputError:  # its own row fails with this
                 outlines.append(None)
         causes = why_no_lesion(outlines, [region.name for region, _ in chosen])
@@ -143,9 +143,8 @@ class Lesions:
         image, column = self.image(group), f"`{group_name('image', group.sequence or '')}`"
         remarks = [f"{column} {remark}." for remark in image.remarks]
         remarks += [f"The mask {remark}." for remark in self.drawn(region, group).grid.remarks]
-        is_dicom = isinstance(image, DicomVolume)
-        found = image.contrast if isinstance(image, DicomVolume) else contrast_named(Path(image.name).name)
-        subject = f"The series under {column} is" if is_dicom else f"By its name, the file under {column} is"
+        found = image.contrast if image.slice_uids else contrast_named(Path(image.name).name)
+        subject = f"The series under {column} is" if image.slice_uids else f"By its name, the file under {column} is"
         wanted = Contrast.ADC if group.is_adc else contrast_named(group.sequence or "")
         if found is Contrast.ADC and group.harmonise and not group.is_adc:
             remarks.append(f"{subject} an ADC map, which keeps its units under `image_adc`.")
@@ -160,15 +159,18 @@ class Lesions:
             self._outlines[region, image] = self._draw(region, image)
         return self._outlines[region, image]
 
+    def on_image(self, region: Region, group: SequenceGroup) -> Outline:
+        return transferred(self.drawn(region, group), self.image(group))
+
     def _draw(self, region: Region, image: Volume) -> Outline:
         if self.check_frames:
             first = self.image(self.first)
             refuse_other_frame(region.source, region.frame_of_reference, image)
-            refuse_other_frame(first.name, frame_of_reference(first), image)
+            refuse_other_frame(first.name, first.frame_of_reference, image)
         # A grid that one of the images shares needs no other warrant, and contours are whole only on their own.
         images = [image, *map(self.image, self.groups)]
         home = next(filter(region.was_drawn_on, images), None)
-        outline = region.draw(home or image) or region.on(image, check_frame=False)  # `on` explains an empty one
+        outline = region.outline(home or image)
         if region.is_raster and home is None:
             twin = next((each for each in images[1:] if each.array.shape == outline.grid.array.shape), image)
             return placed(outline, twin, self.mask_placement, _PLACEMENT_REMEDY)
@@ -181,7 +183,7 @@ class Lesions:
             raise InputError(
                 f"{image.name} is a 2D image. Give a 3D volume, or --params with `force2D: true` and `shape2D`."
             )
-        near, outline = normalisation.cut_out(image, outline, normalisation.surroundings(outline))
+        near, outline = normalisation.cut_out(image, outline)
         if group.zeros_missing and group.is_adc:
             near = normalisation.without_failed_fits(near)
         elif group.zeros_missing:
@@ -191,8 +193,8 @@ class Lesions:
             return normalisation.in_adc_units(near), outline
         if not group.reference:
             return normalisation.standardised(near), outline
-        reference = transferred(self.drawn(pick(self.regions, group.reference), group), image)
-        return normalisation.relative_to(near, image.array[reference.box][reference.inside]), outline
+        reference = self.on_image(pick(self.regions, group.reference), group)
+        return normalisation.relative_to(near, reference.values_in(image)), outline
 
 
 def transferred(outline: Outline, image: Volume) -> Outline:
@@ -203,8 +205,7 @@ def transferred(outline: Outline, image: Volume) -> Outline:
         refuse_unplaced(outline.grid, image)
         if reaches_outside(outline, image):
             raise
-    indices = np.argwhere(outline.inside) + [side.start for side in outline.box]
-    voxels, counts = np.unique(np.rint(indices_on(image, outline.grid, indices)), axis=0, return_counts=True)
+    voxels, counts = np.unique(np.rint(indices_on(image, outline.grid, outline.indices)), axis=0, return_counts=True)
     inside = np.zeros(image.array.shape, bool)
     inside[tuple(voxels[counts.argmax()].astype(int).clip(0, np.array(inside.shape) - 1))] = True
     return outline_on(image, inside)

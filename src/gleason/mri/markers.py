@@ -3,7 +3,7 @@
 import numpy as np
 
 from gleason.mri.geometry.alignment import Outline
-from gleason.mri.geometry.volume import Volume, shifted
+from gleason.mri.geometry.volume import Volume
 from gleason.mri.normalisation import PER_DEVIATION, surroundings
 
 RING_MM = 6.0  # wide enough for three voxels of ADC, and mostly still within the gland
@@ -20,13 +20,12 @@ VOLUME = "marker_volume_ml"
 
 def markers(near: Volume, outline: Outline, is_adc: bool) -> list[float]:
     """The values of `NAMES`, then the volume. `near` is normalised and upright, with NaN for what is missing."""
-    lesion, ring = (each[np.isfinite(each)] for each in (near.array[outline.box][outline.inside], _ring(near, outline)))
+    lesion, ring = (each[np.isfinite(each)] for each in (outline.values_in(near), _ring(near, outline)))
     low, middle = np.percentile(lesion, (10, 50)) if len(lesion) else (np.nan, np.nan)
     around = np.median(ring) if len(ring) else np.nan
-    volume_ml = np.count_nonzero(outline.inside) * np.prod(near.spacing) / 1000
     if is_adc:
-        return [low, _darkest_focus(near, outline), low / around if around > 0 else np.nan, volume_ml]
-    return [(middle - around) / PER_DEVIATION, volume_ml]
+        return [low, _darkest_focus(near, outline), low / around if around > 0 else np.nan, outline.volume_ml]
+    return [(middle - around) / PER_DEVIATION, outline.volume_ml]
 
 
 def _darkest_focus(near: Volume, outline: Outline) -> float:
@@ -46,7 +45,6 @@ def _ring(near: Volume, outline: Outline) -> np.ndarray:
     from scipy.ndimage import distance_transform_edt
 
     box = (outline.box[0], *surroundings(outline, RING_MM + max(near.spacing[:2]))[1:])
-    outside = np.ones(near.array[box].shape, bool)
-    outside[shifted(outline.box, box, -1)] = ~outline.inside
+    outside = ~outline.within(box, near).as_mask().array
     distance_mm = distance_transform_edt(outside, (2 * RING_MM, *near.spacing[1::-1]))
     return near.array[box][outside & (distance_mm <= RING_MM + 0.01)]  # no tie at the usual spacings

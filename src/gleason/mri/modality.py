@@ -10,7 +10,7 @@ import numpy as np
 
 from gleason.core.case import Case, FeatureRow, Picture
 from gleason.core.digests import pixel_fingerprint
-from gleason.core.errors import InputError
+from gleason.core.errors import InputError, plural
 from gleason.core.features import feature_column
 from gleason.core.reasons import Reason
 from gleason.core.settings import Settings, spelt_out
@@ -114,7 +114,7 @@ class MriModality(Modality):
     def draw(self, case: Case, part: Mapping[str, str]) -> list[Picture]:
         lesions = self._lesions(case)
         region, _ = lesions.chosen(part.get("roi"))[0]
-        slices = dict(slices_of(transferred(lesions.drawn(region, lesions.first), lesions.image(lesions.first))))
+        slices = dict(slices_of(lesions.on_image(region, lesions.first)))
         one_slice = {str(number): outline for number, outline in slices.items()}.get(part.get("slice", ""))
         measured = {(group.sequence, group.series): group for group in lesions.groups}.values()
         # A lone image is the one that was measured, whatever its column is called.
@@ -141,7 +141,7 @@ class MriModality(Modality):
                 if self.input.rows == "lesion":
                     yield whole
                     continue
-                outline = transferred(lesions.drawn(region, lesions.first), lesions.image(lesions.first))
+                outline = lesions.on_image(region, lesions.first)
             except Exception as error:
                 yield failure_row(error, part)
                 continue
@@ -216,10 +216,12 @@ def _on(group: SequenceGroup) -> str:
 
 def _remarks(group: SequenceGroup, drawn: Outline, outline: Outline) -> list[str]:
     remarks = []
-    if (voxels := np.count_nonzero(outline.inside)) < FEW_VOXELS:
-        remarks.append(f"The lesion has only {voxels} voxel{'s' if voxels > 1 else ''}{_on(group)}.")
-    if (volume_ml := voxels * np.prod(outline.grid.spacing) / 1000) > HUGE_ML:
-        remarks.append(f"The region holds {volume_ml:,.0f} ml. Is the mask inverted, or is this its background?")
+    if outline.voxels < FEW_VOXELS:
+        remarks.append(f"The lesion has only {plural(outline.voxels, 'voxel')}{_on(group)}.")
+    if outline.volume_ml > HUGE_ML:
+        remarks.append(
+            f"The region holds {outline.volume_ml:,.0f} ml. Is the mask inverted, or is this its background?"
+        )
     if reaches_outside(drawn, outline.grid):
         remarks.append(f"The mask reaches past the image's edge{_on(group)}; the part within it is measured.")
     return remarks
@@ -232,7 +234,7 @@ def _adc_remarks(group: SequenceGroup, near: Volume) -> list[str]:
 
 
 def _missing_remarks(group: SequenceGroup, near: Volume, outline: Outline) -> list[str]:
-    share = np.isnan(near.array[outline.box][outline.inside]).mean()
+    share = np.isnan(outline.values_in(near)).mean()
     if group.zeros_missing and share == 1:
         raise InputError(
             f"{near.name} has only padding or failed fits (zeros) in the lesion. Was the mask drawn on another series?"
@@ -243,6 +245,6 @@ def _missing_remarks(group: SequenceGroup, near: Volume, outline: Outline) -> li
 
 
 def _why_undefined(outline: Outline) -> str:
-    if np.count_nonzero(outline.inside) < FEW_VOXELS:
+    if outline.voxels < FEW_VOXELS:
         return "so few voxels"
     return "a lesion of one slice" if 1 in outline.inside.shape else "this lesion's shape or intensities"

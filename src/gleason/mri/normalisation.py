@@ -7,7 +7,7 @@ import numpy as np
 
 from gleason.core.errors import InputError
 from gleason.mri.geometry.alignment import Outline
-from gleason.mri.geometry.volume import Box, Volume, shifted
+from gleason.mri.geometry.volume import Box, Volume, grown
 
 SURROUNDINGS_MM = 20.0
 # Normalised images share ADC's range in µm²/s, so that one bin width suits both.
@@ -17,11 +17,10 @@ _DECILES_IN_DEVIATIONS = 2.5631031  # from the 10th to the 90th percentile of a 
 _THICKER = 1.25
 
 
-def surroundings(outline: Outline, margin_mm: float = SURROUNDINGS_MM) -> Box:
+def surroundings(outline: Outline, margin_mm: float) -> Box:
     grid = outline.grid
     margins = [round(margin_mm / step + 0.01) for step in grid.spacing[::-1]]  # no tie at the usual spacings
-    sides = zip(outline.box, margins, grid.array.shape, strict=True)
-    return tuple(slice(max(side.start - margin, 0), min(side.stop + margin, size)) for side, margin, size in sides)
+    return grown(outline.box, margins, grid.array.shape)
 
 
 def without_failed_fits(near: Volume) -> Volume:
@@ -108,7 +107,7 @@ def upright(image: Volume, outline: Outline) -> tuple[Volume, Outline]:
     return result, Outline(result, tuple(box[axis] for axis in order), turned(outline.inside))
 
 
-def cut_out(image: Volume, outline: Outline, box: Box) -> tuple[Volume, Outline]:
-    """The `box` of an image, upright, and in it an outline that lies on the image's grid."""
-    near = image.crop(box)
-    return upright(near, Outline(near, shifted(outline.box, box, -1), outline.inside))
+def cut_out(image: Volume, outline: Outline, margin_mm: float = SURROUNDINGS_MM) -> tuple[Volume, Outline]:
+    """The surroundings of an outline that lies on the image's grid, upright, and the outline in them."""
+    near = outline.within(surroundings(outline, margin_mm), image)
+    return upright(near.grid, near)

@@ -4,7 +4,7 @@ import numpy as np
 
 from gleason.mri.geometry.alignment import Outline
 from gleason.mri.geometry.volume import Volume
-from gleason.mri.normalisation import cut_out, in_adc_units, surroundings
+from gleason.mri.normalisation import cut_out, in_adc_units
 
 SIDE_PX = 720
 MARGIN_MM = 30.0
@@ -19,7 +19,7 @@ def outlined_slice(image: Volume, outline: Outline) -> np.ndarray:
     from PIL import Image
     from scipy.ndimage import binary_dilation
 
-    near, outline = cut_out(image, outline, surroundings(outline, MARGIN_MM))
+    near, outline = cut_out(image, outline, MARGIN_MM)
     mask = outline.as_mask().array
     index = int(mask.sum(axis=(1, 2)).argmax())
     grey, inside = near.array[index].astype(np.float64), mask[index]
@@ -49,17 +49,16 @@ def _with_scale_bar(rgb: np.ndarray, length_px: int) -> np.ndarray:
 
 def size_of(drawn: Outline) -> dict[str, str]:
     """Of the lesion as it was drawn."""
-    voxels, spacing = np.count_nonzero(drawn.inside), drawn.grid.spacing
+    volume_ml, spacing = drawn.volume_ml, drawn.grid.spacing
     if drawn.grid.planar:
-        return {"Area": f"{voxels * spacing[0] * spacing[1]:,.0f} mm²"}
-    volume_ml = voxels * np.prod(spacing) / 1000
+        return {"Area": f"{drawn.voxels * spacing[0] * spacing[1]:,.0f} mm²"}
     return {"Volume": f"{volume_ml:,.2f} ml" if volume_ml >= 0.1 else f"{volume_ml:.2g} ml"}
 
 
 def adc_of(image: Volume, outline: Outline) -> dict[str, str]:
     """Zeros are failed fits, and are left out."""
-    near, outline = cut_out(image, outline, surroundings(outline))
-    values = in_adc_units(near).array[outline.box][outline.inside]
+    near, outline = cut_out(image, outline)
+    values = outline.values_in(in_adc_units(near))
     if not len(values := values[values > 0]):
         return {}
     median, low = np.percentile(values, (50, 10))

@@ -58,14 +58,14 @@ class SequenceGroup(Measuring):
     def measure(self, image: Volume, outline: Outline, whole_lesion: bool = True) -> np.ndarray:
         """The features. A lesion that the bin width flattens to one grey level is refused where units can be why."""
         if not self.harmonise:
-            spans_bins = whole_lesion and int(outline.inside.sum()) >= MIN_VOXELS_TO_SPAN_A_BIN
+            spans_bins = whole_lesion and outline.voxels >= MIN_VOXELS_TO_SPAN_A_BIN
             return features_within(image, outline, self.params, spans_bins)
         values = self._of_measured_voxels(image, outline) if self.zeros_missing else self._radiomics(image, outline)
         return np.append(values, markers.markers(image, outline, self.is_adc)) if self.markers else values
 
     def _radiomics(self, image: Volume, outline: Outline) -> np.ndarray:
         params = self.params
-        if outline.inside.sum() * image.spacing[0] * image.spacing[1] < MIN_RESAMPLED_MM2:
+        if outline.voxels * image.spacing[0] * image.spacing[1] < MIN_RESAMPLED_MM2:
             params = params.model_copy(update={"setting": params.setting.model_copy(update={"interpolator": None})})
         return features_within(image, outline, params)
 

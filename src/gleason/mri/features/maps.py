@@ -15,7 +15,7 @@ from gleason.mri.features.params import Params
 from gleason.mri.features.preprocessing import prepare
 from gleason.mri.features.settings import VoxelSetting
 from gleason.mri.geometry.alignment import Outline
-from gleason.mri.geometry.volume import Volume, grown, shifted
+from gleason.mri.geometry.volume import Volume, grown
 
 MAX_MAPPED_VOXELS = 2**22  # a family's 24 features then take 0.8 GB
 MAX_KERNEL_PAIRS = 2**22
@@ -36,15 +36,14 @@ class Maps:
         self.names = [name for name in params.names if name.split("_")[-2] in self._families]
         mask_name = outline.grid.name
         self._image, outline, _ = prepare(image, outline, params.setting, filtered=True)
-        if (voxels := np.count_nonzero(outline.inside)) > MAX_MAPPED_VOXELS:
+        if (voxels := outline.voxels) > MAX_MAPPED_VOXELS:
             raise InputError(
                 f"{mask_name}: the region has {voxels:,} voxels, above the limit of {MAX_MAPPED_VOXELS:,} for voxel "
                 "maps. Map a part of it, or use a coarser resampledPixelSpacing."
             )
         self._box = grown(outline.box, voxel_setting.kernelRadius, self._image.array.shape)
-        self.grid = self._image.crop(self._box)
-        self._mapped = np.zeros(self.grid.array.shape, bool)
-        self._mapped[shifted(outline.box, self._box, -1)] = outline.inside
+        near = outline.within(self._box, self._image)
+        self.grid, self._mapped = near.grid, near.as_mask().array
 
     def __iter__(self) -> Iterator[tuple[str, Volume]]:
         radius, settings = self._voxel_setting.kernelRadius, self._params.by_image_type

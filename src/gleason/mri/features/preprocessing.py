@@ -1,7 +1,6 @@
 """What happens before filters and features, in PyRadiomics' order: normalise, resample or crop, resegment."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -29,10 +28,8 @@ def prepare(image: Volume, outline: Outline, setting: Setting, filtered: bool) -
     else:
         outline = aligned
         if resamples or setting.preCrop or (setting.normalize and not filtered):
-            box = grown(outline.box, setting.padDistance, image.array.shape)
-            image = image.crop(box)
-            outline = Outline(image, shifted(outline.box, box, -1), outline.inside)
-        image = _normalised(image, whole, setting)
+            outline = outline.within(grown(outline.box, setting.padDistance, image.array.shape), image)
+        image = _normalised(outline.grid, whole, setting)
         image = _without_gaps(image) if filtered else image
     _require_size(outline, setting, aligned.grid.name)
     if setting.resegmentRange is None:
@@ -55,17 +52,15 @@ def _require_workable(outline: Outline, name: str) -> None:
 
 
 def require_finite(image: Volume, outline: Outline) -> None:
-    if image.array.dtype.kind == "f" and (
-        bad := np.count_nonzero(~np.isfinite(image.array[outline.box]) & outline.inside)
-    ):
+    if image.array.dtype.kind == "f" and (bad := np.count_nonzero(~np.isfinite(outline.values_in(image)))):
         raise InputError(
-            f"{image.name} is NaN or infinite in {bad:,} of the lesion's {np.count_nonzero(outline.inside):,} voxels. "
+            f"{image.name} is NaN or infinite in {bad:,} of the lesion's {outline.voxels:,} voxels. "
             "Mend them, or leave them out of the mask."
         )
 
 
 def _require_size(outline: Outline, setting: Setting, name: str) -> None:
-    if setting.minimumROISize and (voxels := np.count_nonzero(outline.inside)) <= setting.minimumROISize:
+    if setting.minimumROISize and (voxels := outline.voxels) <= setting.minimumROISize:
         raise InputError(
             f"{name}: the region has {voxels:,} voxels, not above minimumROISize {setting.minimumROISize}."
         )
@@ -111,7 +106,7 @@ def _without_gaps(image: Volume) -> Volume:
     from scipy.ndimage import distance_transform_edt
 
     nearest = distance_transform_edt(~finite, image.spacing[::-1], return_distances=False, return_indices=True)
-    return replace(image, array=image.array[tuple(nearest)])
+    return image.with_array(image.array[tuple(nearest)])
 
 
 def _resegmented(image: Volume, outline: Outline, limits: tuple[float, ...], mode: str) -> Outline:

@@ -1,5 +1,6 @@
 """Carry an outline from the grid of its mask to the grid of an image, in physical space."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -32,7 +33,28 @@ class Outline:
     @classmethod
     def of_all(cls, mask: Volume) -> Self | None:
         """The true voxels of a mask; None if it has none."""
-        return cls.around(mask, tuple(slice(0, size) for size in mask.array.shape), mask.array)
+        return cls.around(mask, mask.whole, mask.array)
+
+    @property
+    def voxels(self) -> int:
+        return int(np.count_nonzero(self.inside))
+
+    @property
+    def volume_ml(self) -> float:
+        return self.voxels * math.prod(self.grid.spacing) / 1000
+
+    @property
+    def indices(self) -> np.ndarray:
+        """A row (z, y, x) for each voxel, in the grid's array."""
+        return np.argwhere(self.inside) + [side.start for side in self.box]
+
+    def values_in(self, image: Volume) -> np.ndarray:
+        """The region's voxels of an image on its grid."""
+        return image.array[self.box][self.inside]
+
+    def within(self, box: Box, image: Volume) -> Self:
+        """The region on the `box` of an image on its grid."""
+        return type(self)(image.crop(box), shifted(self.box, box, -1), self.inside)
 
     def as_mask(self) -> Volume:
         whole = np.zeros(self.grid.array.shape, bool)
@@ -92,7 +114,7 @@ def resample_outline(outline: Outline, grid: Volume) -> Outline:
 
 def outline_on(grid: Volume, inside: np.ndarray) -> Outline:
     """What resampling onto the grid left of a region."""
-    if (outline := Outline.around(grid, tuple(slice(0, n) for n in inside.shape), inside)) is None:
+    if (outline := Outline.around(grid, grid.whole, inside)) is None:
         spacing = " × ".join(f"{step:.3g}" for step in grid.spacing)
         raise InputError(
             f"{grid.name}: the region falls between the voxels of a {spacing} mm grid. "
@@ -128,9 +150,7 @@ def refuse_unplaced(mask: Volume, image: Volume) -> None:
 
 def outside_by(outline: Outline, image: Volume) -> str:
     """How far the outline lies outside the image, in words; "" if most of it lies within."""
-    indices = indices_on(
-        image, outline.grid, np.argwhere(outline.inside) + np.array([side.start for side in outline.box])
-    )
+    indices = indices_on(image, outline.grid, outline.indices)
     distance_mm = np.linalg.norm(_beyond(indices, image) * image.spacing[::-1], axis=1)
     if (share := np.mean(distance_mm == 0)) >= MIN_SHARE_INSIDE:
         return ""

@@ -32,16 +32,7 @@ def placed(outline: Outline, image: Volume, placement: Placement | None, remedy:
     if not (doubt := _doubt(mask, image)):
         return outline
     if placement or apart < _A_VOXEL:
-        return replace(
-            outline,
-            grid=replace(
-                mask,
-                remarks=(
-                    *mask.remarks,
-                    f"{doubt}; it is placed by its position",
-                ),
-            ),
-        )
+        return replace(outline, grid=mask.remarking(f"{doubt}; it is placed by its position"))
     outside = f" (by position, {where})" if (where := outside_by(outline, image)) else ""
     raise InputError(
         f"{mask.name} {doubt}{outside}. Either its position is right, as after a registration, or its voxels match "

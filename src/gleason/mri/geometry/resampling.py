@@ -64,7 +64,7 @@ def source_box(image: Volume, grid: Volume, setting: Setting) -> Box:
     corners = corners_on(image, grid, [(0, n - 1) for n in grid.array.shape])
     on_edge = (np.abs(np.abs(corners - (shape - 1) / 2) - shape / 2) < 1e-6).any()
     if on_edge or setting.interpolator not in ("sitkBSpline", "sitkLinear"):
-        return tuple(slice(0, n) for n in image.array.shape)
+        return image.whole
     felt = tuple(slice(int(low), int(high) + 1) for low, high in zip(corners.min(0), corners.max(0), strict=True))
     return grown(felt, _SPLINE_REACH, image.array.shape)
 

@@ -30,6 +30,10 @@ class Volume:
     planar: bool = False  # a 2D image, held as one slice whose thickness means nothing
     remarks: tuple[str, ...] = ()  # on how its file was read; each follows a subject such as "The mask"
     qform: np.ndarray | None = None  # the `affine` of a NIfTI qform that was passed over for another sform
+    # DICOM alone gives these.
+    frame_of_reference: str = ""  # the UID of its coordinate system
+    slice_uids: frozenset[str] = frozenset()
+    contrast: str | None = None  # the `Contrast` that its headers tell
 
     @classmethod
     def from_sitk(cls, image: "sitk.Image", name: str = "the image") -> Self:
@@ -46,12 +50,8 @@ class Volume:
         """The voxels under the geometry of a SimpleITK image or file reader."""
         if voxels.dtype.kind == "c":
             raise InputError(f"{name} holds complex numbers. Save their magnitude.")
-        size, origin, spacing, direction = (
-            header.GetSize(),
-            header.GetOrigin(),
-            header.GetSpacing(),
-            header.GetDirection(),
-        )
+        size, origin, spacing = header.GetSize(), header.GetOrigin(), header.GetSpacing()
+        direction = header.GetDirection()
         if (rank := len(size)) != 3:
             axes = _spatial_axes(size)
             matrix = np.eye(3)
@@ -83,6 +83,13 @@ class Volume:
     def with_array(self, array: np.ndarray) -> Self:
         """Other voxels on the same grid."""
         return replace(self, array=array)
+
+    def remarking(self, remark: str) -> Self:
+        return replace(self, remarks=(*self.remarks, remark))
+
+    @property
+    def whole(self) -> Box:
+        return tuple(slice(0, size) for size in self.array.shape)
 
     @cached_property
     def affine(self) -> np.ndarray:
@@ -147,9 +154,10 @@ def nonzero_box(array: np.ndarray) -> Box | None:
     return tuple(slice(int(found[0]), int(found[-1]) + 1) for found in (slices, rows, columns))
 
 
-def grown(box: Box, margin: int, shape: tuple[int, ...]) -> Box:
-    """The box with a margin of voxels on every side, as far as the array reaches."""
-    return tuple(slice(max(s.start - margin, 0), min(s.stop + margin, n)) for s, n in zip(box, shape, strict=True))
+def grown(box: Box, margin: int | list[int], shape: tuple[int, ...]) -> Box:
+    """The box with a margin of voxels on every side, or one for each axis, as far as the array reaches."""
+    margins = margin if isinstance(margin, list) else [margin] * len(box)
+    return tuple(slice(max(s.start - m, 0), min(s.stop + m, n)) for s, m, n in zip(box, margins, shape, strict=True))
 
 
 def shifted(box: Box, by: Box, sign: int = 1) -> Box:

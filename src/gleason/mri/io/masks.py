@@ -16,7 +16,7 @@ from gleason.mri.geometry.volume import Volume, check_layout
 from gleason.mri.io.dicom.headers import MASK_MODALITIES, files_under, read_header, read_headers, shown
 from gleason.mri.io.dicom.rtstruct import rtstruct_regions
 from gleason.mri.io.dicom.seg import seg_regions
-from gleason.mri.io.dicom.series import frame_of_reference, read_dicom
+from gleason.mri.io.dicom.series import read_dicom
 from gleason.mri.io.nifti import itk_header
 from gleason.mri.io.region import Region
 from gleason.mri.io.volume_files import in_millimetres, itk_image, read_volume
@@ -88,7 +88,7 @@ def _label_regions(mask: Volume, image: Volume | None, named: bool) -> list[Regi
 
 
 def _raster(grid: Volume, label: float, draw: Callable[[Volume], Outline | None], name: str = "") -> Region:
-    return Region(grid.name, label, draw, name, (), frame_of_reference(grid), partial(same_grid, grid), is_raster=True)
+    return Region(grid.name, label, draw, name, (), grid.frame_of_reference, partial(same_grid, grid), is_raster=True)
 
 
 def _dicom_regions(path: Path, image: Volume | None, named: bool) -> list[Region]:
@@ -132,8 +132,7 @@ def _slicer_regions(path: Path) -> list[Region] | None:
 
     regions = []
     distinct = len({label for _, label, _ in segments}) == len(segments)
-    whole = tuple(slice(0, size) for size in grid.array.shape)
     for place, (layer_index, value, name) in enumerate(segments, start=1):
-        if outline := Outline.around(grid, whole, (layers[..., layer_index] == value).reshape(grid.array.shape)):
+        if outline := Outline.around(grid, grid.whole, (layers[..., layer_index] == value).reshape(grid.array.shape)):
             regions.append(_raster(grid, value if distinct else place, partial(draw, outline), name))
     return regions

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from gleason.core.errors import InputError
-from gleason.mri.geometry.alignment import Outline, align
+from gleason.mri.geometry.alignment import Outline
 from gleason.mri.geometry.volume import Volume
-from gleason.mri.io.dicom.series import frame_of_reference
 
 
 @dataclass(frozen=True)
@@ -26,17 +25,15 @@ class Region:
     def title(self) -> str:
         return f"{self.label:g} '{self.name}'" if self.name else f"{self.label:g}"
 
-    def on(self, image: Volume, check_frame: bool = True) -> Outline:
-        """The region on the image's grid."""
-        if check_frame:
-            refuse_other_frame(self.source, self.frame_of_reference, image)
+    def outline(self, image: Volume) -> Outline:
+        """What `draw` gives, unless that is nothing."""
         if (outline := self.draw(image)) is None:
             raise InputError(f"{self.source}: region {self.title} is empty, or too small to hold a voxel's centre.")
-        return align(outline, image)
+        return outline
 
 
 def refuse_other_frame(source: str, frame: str, image: Volume) -> None:
-    if frame and frame_of_reference(image) not in ("", frame):
+    if frame and image.frame_of_reference not in ("", frame):
         raise InputError(
             f"{source} is in another DICOM frame of reference than {image.name}, so their coordinates cannot be "
             "compared. Are they from the same exam? If anonymising changed the UIDs, set `check_frames: false` "

@@ -75,4 +75,4 @@ def _checked_for_skew(volume: Volume) -> Volume:
     skew = f"has axes that are skewed by {degrees:.2g}°"
     if degrees > _MOST_SKEW or abs(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)) < 0.5:
         raise InputError(f"{volume.name} {skew}. Resample it onto a rectangular grid.")
-    return replace(volume, remarks=(*volume.remarks, f"{skew}, which shape features do not allow for"))
+    return volume.remarking(f"{skew}, which shape features do not allow for")

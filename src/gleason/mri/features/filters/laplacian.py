@@ -25,10 +25,8 @@ def laplacians(image: Volume, box: Box, setting: Setting) -> Iterator[np.ndarray
         if any(shape[axis] < max(4, math.ceil(sigma / spacing[axis]) + 1) for axis in axes):
             yield None
             continue
-        felt = list(box)
-        for axis in axes:
-            (felt[axis],) = grown((box[axis],), int(_FELT_SIGMAS * sigma / spacing[axis]) + 2, (shape[axis],))
-        source, kept = image.array[tuple(felt)], shifted(box, tuple(felt), -1)
+        reach = [int(_FELT_SIGMAS * sigma / step) + 2 for step in spacing]
+        source, kept = image.array[felt := grown(box, reach, shape)], shifted(box, felt, -1)
         source = source.astype(np.float32 if np.can_cast(source.dtype, np.float32) else np.float64, copy=False)
         total = np.zeros([side.stop - side.start for side in box], np.float32)
         for derived in axes:

@@ -10,7 +10,6 @@ from gleason.mri.geometry.alignment import Outline
 from gleason.mri.geometry.contours import Contours
 from gleason.mri.geometry.volume import Volume
 from gleason.mri.io.dicom.headers import opened, shown, without_identity
-from gleason.mri.io.dicom.series import DicomVolume
 from gleason.mri.io.region import Region
 
 _XOR = "CLOSEDPLANAR_XOR"
@@ -55,4 +54,4 @@ def _points(contour: Any) -> np.ndarray:
 
 
 def _draw(contours: Contours, slice_uids: set[str], image: Volume) -> Outline | None:
-    return contours.outline(image, isinstance(image, DicomVolume) and not slice_uids.isdisjoint(image.slice_uids))
+    return contours.outline(image, not slice_uids.isdisjoint(image.slice_uids))

@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -13,31 +12,10 @@ import numpy as np
 from gleason.core.errors import InputError, plural
 from gleason.core.file_kinds import Kind, kind_of
 from gleason.mri.geometry.volume import Volume, check_layout
-from gleason.mri.io.contrast import Contrast
-from gleason.mri.io.dicom.headers import (
-    MASK_MODALITIES,
-    Frame,
-    files_under,
-    opened,
-    read_header,
-    read_headers,
-    shown,
-)
+from gleason.mri.io.dicom.headers import MASK_MODALITIES, Frame, files_under, opened, read_header, read_headers, shown
 from gleason.mri.io.dicom.stacks import Choice, Stack, choose, stacks_in
 from gleason.mri.io.dicom.values import Piece
 from gleason.mri.io.volume_files import read_volume
-
-
-@dataclass(frozen=True, eq=False)
-class DicomVolume(Volume):
-    frame_of_reference: str = ""
-    slice_uids: frozenset[str] = frozenset()
-    contrast: Contrast | None = None  # as its header tells
-
-
-def frame_of_reference(volume: Volume) -> str:
-    """The UID of the volume's coordinate system; "" where its format has none."""
-    return volume.frame_of_reference if isinstance(volume, DicomVolume) else ""
 
 
 def read_image(path: Path, choice: str = "") -> Volume:
@@ -45,7 +23,7 @@ def read_image(path: Path, choice: str = "") -> Volume:
     return read_dicom(path, choice) if kind_of(path) in (Kind.DICOM, Kind.FOLDER) else read_volume(path)
 
 
-def read_dicom(path: str | os.PathLike[str], choice: str = "") -> DicomVolume:
+def read_dicom(path: str | os.PathLike[str], choice: str = "") -> Volume:
     """The volume in a folder or a multi-frame file, or the series of one slice's file; ordered and rescaled.
 
     Among several, `choice` names one: "7" or "t2_tse_tra" (a series), "b=800", "volume=2", or these together.
@@ -62,7 +40,7 @@ def read_dicom(path: str | os.PathLike[str], choice: str = "") -> DicomVolume:
     return read_stack(stack, name, damaged)
 
 
-def read_stack(stack: Stack, name: str, damaged: Sequence[Path] = ()) -> DicomVolume:
+def read_stack(stack: Stack, name: str, damaged: Sequence[Path] = ()) -> Volume:
     """`damaged` are the files in the same place that could not be read."""
     first, folders = stack.frames[0], {frame.path.parent for frame in stack.frames}
     try:
@@ -75,7 +53,7 @@ def read_stack(stack: Stack, name: str, damaged: Sequence[Path] = ()) -> DicomVo
     remarks = [frame.mapping.remark for frame in stack.frames if frame.mapping.remark][:1]
     if beside := sum(path.parent in folders for path in damaged):
         remarks.append(f"lies beside {plural(beside, 'damaged file')}, so it may lack its outer slices")
-    return DicomVolume(
+    return Volume(
         _mapped(np.stack(list(stored_pixels(stack.frames))), stack.frames),
         first.position,
         (*first.spacing, step_mm),
