@@ -58,17 +58,8 @@ class Cohort:
     def cases(self) -> list[Case]:
         """Each row's files, with absolute paths. A sequence whose cell is empty is left out."""
         folder, sequences = self.folder.absolute(), self.image_columns
-        names = [
-            "case",
-            "mask",
-            "roi",
-            "mpp",
-            self.given_label,
-            "site",
-            "slide",
-            *sequences.values(),
-            *map(series_column, sequences),
-        ]
+        names = ["case", "mask", "roi", "mpp", self.given_label, "site", "slide"]
+        names += [*sequences.values(), *map(series_column, sequences)]
         return [
             Case(
                 id=name,

@@ -11,13 +11,7 @@ import pandas as pd
 
 from gleason.cohort import spelling
 from gleason.cohort.cohort import Cohort, resolve
-from gleason.cohort.folders import (
-    columns_of_classes,
-    find_images,
-    holds_dicom,
-    is_class_folder,
-    loose_images,
-)
+from gleason.cohort.folders import columns_of_classes, find_images, holds_dicom, is_class_folder, loose_images
 from gleason.cohort.footers import without_footer
 from gleason.cohort.headers import ROLES, image_columns, is_known, squeezed
 from gleason.cohort.problems import Problem, stop_on_errors

@@ -1,6 +1,7 @@
 """A folder of embedded slides with a sheet of their scores, whose rows name the files."""
 
 import os
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -10,16 +11,15 @@ from gleason.core.errors import InputError
 from gleason.core.file_kinds import Kind, kind_by_name
 
 DEPTH = 2  # Trident's files lie in <job>/20x_256px_0px_overlap/features_<encoder>
+_PASSED_OVER = re.compile(r"\..*|(patches|slide_features_)[^.]*", re.DOTALL)
 
 
 def embeddings_in(folder: Path, depth: int = DEPTH) -> list[Path]:
     """Without Trident's and CLAM's folders of coordinates alone, and of whole slides' embeddings."""
     with os.scandir(folder) as listing:
-        entries = [
-            e for e in listing if not e.name.startswith((".", "patches", "slide_features_")) or "." in e.name[1:]
-        ]
-    found = [Path(e.path) for e in entries if e.name[0] != "." and kind_by_name(Path(e.name)) is Kind.EMBEDDINGS]
-    below = [Path(e.path) for e in entries if depth and e.name[0] != "." and e.is_dir() and os.access(e, os.R_OK)]
+        entries = [e for e in listing if not _PASSED_OVER.fullmatch(e.name)]
+    found = [Path(e.path) for e in entries if kind_by_name(Path(e.name)) is Kind.EMBEDDINGS]
+    below = [Path(e.path) for e in entries if depth and e.is_dir() and os.access(e, os.R_OK)]
     return sorted(found + [file for each in below for file in embeddings_in(each, depth - 1)])
 
 

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import get_args
 
@@ -90,25 +91,28 @@ def _is_pyradiomics_batch(texts: Texts) -> bool:
     )
 
 
+def _respell(texts: Texts, column: str, spell: Callable[[str], str]) -> dict[int, InputError]:
+    """Spell each distinct cell once. Those that cannot be spelt are left empty, and their errors returned by row."""
+    cells, spelt, errors = texts[column], {}, {}
+    for text in set(cells):
+        try:
+            spelt[text] = spell(text)
+        except InputError as error:
+            errors[text] = error
+    texts[column] = [spelt.get(text, "") for text in cells]
+    return {row: errors[text] for row, text in enumerate(cells) if text in errors}
+
+
 def spell_labels(texts: Texts, header: str, other_diagnoses: bool = False) -> Faults:
     """With `other_diagnoses`, a label such as HGPIN is no fault, and moves to a column of its own."""
-    spelt, faults, others = {}, {}, set()
-    among_sums = holds_sums(distinct := set(texts.get("label", ())))
-    for text in distinct:
-        try:
-            spelt[text] = parse_label(text, header, among_sums)
-        except InputError as error:
-            if other_diagnoses and error.reason is Reason.NO_GRADE:
-                others.add(text)
-            else:
-                faults[text] = str(error)
-    if others:
-        texts[OTHER_DIAGNOSIS] = [text if text in others else "" for text in texts["label"]]
-    if "label" in texts:
-        yield from ((row, faults[text]) for row, text in enumerate(texts["label"]) if text in faults)
-        texts["label"] = [spelt.get(text, "") for text in texts["label"]]
-        if texts.get(f"{RENAMED_PREFIX}label") == texts["label"]:
-            del texts[f"{RENAMED_PREFIX}label"]
+    if (given := texts.get("label")) is None:
+        return
+    errors = _respell(texts, "label", partial(parse_label, header=header, among_sums=holds_sums(set(given))))
+    if others := {row for row, error in errors.items() if other_diagnoses and error.reason is Reason.NO_GRADE}:
+        texts[OTHER_DIAGNOSIS] = [text if row in others else "" for row, text in enumerate(given)]
+    yield from ((row, str(error)) for row, error in errors.items() if row not in others)
+    if texts.get(f"{RENAMED_PREFIX}label") == texts["label"]:
+        del texts[f"{RENAMED_PREFIX}label"]
 
 
 def parse_mpp(text: str) -> str:
@@ -129,17 +133,10 @@ def parse_mpp(text: str) -> str:
 def spell_scales(texts: Texts, default: float | None, count: int) -> Faults:
     """`default` serves the rows that give no scale."""
     fallback = "" if default is None else parse_mpp(str(default).replace("nan", "NaN?"))
-    if not fallback and "mpp" not in texts:
-        return
-    cells = texts.get("mpp", [""] * count)
-    spelt, faults = {}, {}
-    for text in set(cells):
-        try:
-            spelt[text] = parse_mpp(text) or fallback
-        except InputError as error:
-            faults[text] = str(error)
-    yield from ((row, faults[text]) for row, text in enumerate(cells) if text in faults)
-    texts["mpp"] = [spelt.get(text, "") for text in cells]
+    if fallback or "mpp" in texts:
+        texts.setdefault("mpp", [""] * count)
+        errors = _respell(texts, "mpp", lambda text: parse_mpp(text) or fallback)
+        yield from ((row, str(error)) for row, error in errors.items())
 
 
 def fill_masks(texts: Texts, mask: str | Path, count: int) -> None:
