@@ -60,9 +60,10 @@ class Exam:
 
     def find(self, sequence: str, is_adc: bool, chosen: Choice) -> Volume:
         """The one volume that suits the sequence, among those that `chosen` leaves, with a remark that names it."""
+        where = str(self.folder)
         if chosen.series or chosen.volume:
             named = [each for each in self.candidates[len(self.stacks) :] if each.choice == chosen.series]
-            taken = named[0] if named else self._of(choose(self.stacks, chosen, str(self.folder)))
+            taken = named[0] if named else self.candidates[self.stacks.index(choose(self.stacks, chosen, where))]
             return _read(taken, "")
         fitting = self._fitting(sequence, Contrast.ADC if is_adc else contrast_named(sequence), chosen.b_value)
         whole = [each for each in fitting if each.is_whole] or fitting
@@ -72,14 +73,11 @@ class Exam:
             offered = whole or self.candidates
             listed = "; ".join(map(str, offered[:_MOST_LISTED])) + "; ..." * (len(offered) > _MOST_LISTED)
             raise InputError(
-                f"{self.folder} holds {len(whole) or 'no'} series that may be `image_{sequence}`. Choose one, with "
+                f"{where} holds {len(whole) or 'no'} series that may be `image_{sequence}`. Choose one, with "
                 f"--series '{sequence}: CHOICE' or in a manifest's column `series_{sequence}`: {listed or 'none'}."
             )
         broken = [str(each) for each in fitting if not each.is_whole and each is not whole[0]]
         return _read(whole[0], f", as {' and '.join(broken)} cannot be read whole" if broken else "")
-
-    def _of(self, stack: Stack) -> _Candidate:
-        return next(each for each, own in zip(self.candidates, self.stacks, strict=False) if own is stack)
 
     def _fitting(self, sequence: str, contrast: Contrast | None, b_value: float | None) -> list[_Candidate]:
         wanted, plane = set(words_of(sequence).split()), _plane_named(sequence)

@@ -1,6 +1,6 @@
 """The kernels around a batch of voxels. Each is a small region, and its features are a voxel of each map."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -51,27 +51,14 @@ class Kernels:
 
     def pairs(self, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[end, pair]: the places a step apart, for each step in turn; and how many pairs each step has."""
-        return _pairs(self.shape, steps)
+        return _pairs(self.shape, tuple(steps.ravel().tolist()))
 
 
-@compiled
-def _pairs(shape: tuple[int, ...], steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    depth, height, width = shape
-    pairs, counts, count = (
-        np.empty((2, len(steps) * depth * height * width), np.uint32),
-        np.zeros(len(steps), np.int64),
-        0,
-    )
-    for s in range(len(steps)):
-        dz, dy, dx = steps[s, 0], steps[s, 1], steps[s, 2]
-        for z in range(max(-dz, 0), depth - max(dz, 0)):
-            for y in range(max(-dy, 0), height - max(dy, 0)):
-                for x in range(max(-dx, 0), width - max(dx, 0)):
-                    place = (z * height + y) * width + x
-                    pairs[0, count], pairs[1, count] = place, place + (dz * height + dy) * width + dx
-                    counts[s] += 1
-                    count += 1
-    return pairs[:, :count].copy(), counts
+@lru_cache(maxsize=4)
+def _pairs(shape: tuple[int, ...], steps: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    ahead = np.indices(shape).reshape(3, -1).T + np.array(steps, int).reshape(-1, 1, 3)
+    fits = ((ahead >= 0) & (ahead < shape)).all(axis=2)
+    return np.array([np.nonzero(fits)[1], np.ravel_multi_index(ahead[fits].T, shape)], np.uint32), fits.sum(axis=1)
 
 
 @compiled

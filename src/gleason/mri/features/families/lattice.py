@@ -15,10 +15,12 @@ class Lattice:
         # One gap serves the end of a row and the start of the next; likewise for slices.
         depth, height, width = (n + min(reach, n - 1) for n in inside.shape)
         self._strides = np.array([height * width, width, 1])
-        self._margin = reach * (height * width + width + 1)
+        margin = reach * (height * width + width + 1)
         self._inside = inside
-        self.size = depth * height * width + 2 * self._margin
-        self.voxels = _flat_indices(inside, self._strides, self._margin)
+        self.size = depth * height * width + 2 * margin
+        padded = np.zeros((depth, height, width), bool)
+        padded[: len(inside), : inside.shape[1], : inside.shape[2]] = inside
+        self.voxels = (np.flatnonzero(padded) + margin).astype(np.uint32)
         self._joined: dict[int | None, np.ndarray] = {}
 
     def steps(self, distances: tuple[int, ...], flat_axis: int | None) -> np.ndarray:
@@ -51,18 +53,6 @@ def _steps(reach: tuple[int, ...], distances: tuple[int, ...]) -> np.ndarray:
     every = np.indices([2 * r + 1 for r in reach]).reshape(3, -1).T - reach
     forward = every[len(every) // 2 + 1 :]
     return np.ascontiguousarray(forward[np.isin(np.abs(forward).max(axis=1), distances)])
-
-
-@compiled
-def _flat_indices(inside: np.ndarray, strides: np.ndarray, margin: int) -> np.ndarray:
-    found, count = np.empty(inside.size + 1, np.uint32), 0
-    for z in range(inside.shape[0]):
-        for y in range(inside.shape[1]):
-            start = margin + z * strides[0] + y * strides[1]
-            for x in range(inside.shape[2]):
-                found[count] = start + x
-                count += inside[z, y, x]
-    return found[:count]
 
 
 @compiled

@@ -21,7 +21,6 @@ class Region:
         self.values = values.astype(np.float64, copy=False)  # in the lattice's order
         self.lattice, self.setting, self.name = lattice, setting, name
         self._as_given = values
-        self._single_precision = values.dtype == np.float32
 
     @cached_property
     def levels(self) -> Levels:
@@ -48,7 +47,7 @@ class Region:
         if setting.binCount is not None:
             low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
             edges = np.arange(setting.binCount) * ((high - low) / setting.binCount) + low
-            return edges.astype(np.float32).astype(np.float64) if self._single_precision else edges
+            return edges.astype(np.float32).astype(np.float64) if self._as_given.dtype == np.float32 else edges
         start, width = low - low % setting.binWidth, setting.binWidth
         if setting.rules.bins_start_at_limit:
             limits = setting.resegmentRange if setting.resegmentMode == "absolute" else None
