@@ -1,7 +1,7 @@
 """Tell the gland, its zones and other organs from the lesions in a mask of several regions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection
 
 import numpy as np
 
@@ -18,12 +18,6 @@ _ORGAN = re.compile(
 _LESION = re.compile(r"lesion|tumou?r|cancer|carcinoma|nodule|target|finding|pi ?rads|\b(gtv|dil|pca|roi|gg|gs)\d*\b")
 
 
-def why_no_lesion(outlines: Sequence[Outline | None], names: Sequence[str]) -> list[str]:
-    """For each region of a mask, on one grid, why it is not taken for a lesion; "" if it is."""
-    found = [outline for outline in outlines if outline is not None]
-    return [_why(outline, name, found) if outline else "" for outline, name in zip(outlines, names, strict=True)]
-
-
 def is_background(outline: Outline) -> bool:
     """Whether a region holds every corner of its grid and surrounds something, as in an inverted mask."""
     inside = outline.inside
@@ -32,7 +26,8 @@ def is_background(outline: Outline) -> bool:
     return bool(inside[np.ix_([0, -1], [0, -1], [0, -1])].all())
 
 
-def _why(outline: Outline, name: str, outlines: Sequence[Outline]) -> str:
+def why_no_lesion(outline: Outline, name: str, outlines: Collection[Outline]) -> str:
+    """Why one of a mask's `outlines`, all on one grid, is not taken for a lesion; "" if it is."""
     if outline.volume_ml >= GLAND_ML:
         return f"holds {outline.volume_ml:,.0f} ml, as a gland does"
     if any(_encloses(outline, other) for other in outlines if other is not outline):

@@ -148,9 +148,8 @@ def _drawn(mask: Source, image: Volume, label: float | str | None) -> tuple[Outl
         from gleason.mri.io.region import refuse_other_frame
 
         regions = read_regions(Path(mask), image, named=label is not None)
-        region = (
-            regions[0] if label is None and len(regions) == 1 else pick(regions, str(1 if label is None else label))
-        )
+        is_only = label is None and len(regions) == 1
+        region = regions[0] if is_only else pick(regions, str(1 if label is None else label))
         refuse_other_frame(region.source, region.frame_of_reference, image)
         return region.outline(image), region.is_raster
     if isinstance(label, str):

@@ -1,6 +1,7 @@
 """The images and lesions of one case, each read once."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -129,14 +130,12 @@ class Lesions:
         """By `roi`, why a region that nobody named gets no label: a mask often outlines the gland beside the lesion."""
         if len(chosen := self.chosen()) == 1:
             return {}
-        outlines: list[Outline | None] = []
+        outlines: dict[Region, Outline] = {}
         for region, _ in chosen:
-            try:
-                outlines.append(self.on_image(region, self.first))
-            except InputError:  # its own row fails with this
-                outlines.append(None)
-        causes = why_no_lesion(outlines, [region.name for region, _ in chosen])
-        return {part["roi"]: cause for (_, part), cause in zip(chosen, causes, strict=True) if cause}
+            with suppress(InputError):  # its own row fails with this
+                outlines[region] = self.on_image(region, self.first)
+        causes = {region: why_no_lesion(own, region.name, outlines.values()) for region, own in outlines.items()}
+        return {part["roi"]: causes[region] for region, part in chosen if causes.get(region)}
 
     def remarks(self, region: Region, group: SequenceGroup) -> list[str]:
         """On how the group's image and the mask were read."""

@@ -15,12 +15,10 @@ NAMES = tuple(sorted(set(_LABELS) - {"GrayLevelNonUniformityNormalized", "Depend
 
 
 def features(region: Region, _wanted: Sequence[str]) -> dict[str, float]:
-    setting, (grid, counts) = region.setting, region.levels
-    neighbours = region.lattice.neighbours(setting.distances, setting.flat_axis)
+    setting, lattice, (grid, counts) = region.setting, region.lattice, region.levels
+    offsets = lattice.offsets(lattice.steps(setting.distances, setting.flat_axis))
     tolerance = min(setting.gldm_a, len(counts))
-    return emphasis_features(
-        _LABELS, _dependences(grid, region.lattice.voxels, neighbours, tolerance, len(counts))[None]
-    )
+    return emphasis_features(_LABELS, _dependences(grid, lattice.voxels, offsets, tolerance, len(counts))[None])
 
 
 def kernel_features(kernels: Kernels, _wanted: Sequence[str]) -> dict[str, np.ndarray]:
@@ -36,17 +34,15 @@ def _depends(level: int, neighbour: int, within: np.int16) -> bool:
 
 
 @compiled
-def _dependences(
-    grid: np.ndarray, voxels: np.ndarray, neighbours: np.ndarray, tolerance: int, levels: int
-) -> np.ndarray:
+def _dependences(grid: np.ndarray, voxels: np.ndarray, offsets: np.ndarray, tolerance: int, levels: int) -> np.ndarray:
     first, stop = np.int64(voxels[0]), np.int64(voxels[-1]) + 1
     alike = np.zeros(len(grid), np.uint16)
     own, tally, within = grid[first:stop], alike[first:stop], np.int16(tolerance)
-    for offset in neighbours[: len(neighbours) // 2]:  # whole rows, outside voxels too, so that the loop is vectorised
+    for offset in offsets:  # whole rows, outside voxels too, so that the loop is vectorised
         ahead, behind = grid[first + offset : stop + offset], grid[first - offset : stop - offset]
         for k in range(len(own)):
             tally[k] += np.uint16(_depends(own[k], ahead[k], within)) + np.uint16(_depends(own[k], behind[k], within))
-    matrix = np.zeros((levels, len(neighbours) + 1), np.int32)
+    matrix = np.zeros((levels, 2 * len(offsets) + 1), np.int32)
     for voxel in voxels:
         matrix[grid[voxel] - 1, alike[voxel]] += 1
     return matrix

@@ -31,11 +31,6 @@ class Lattice:
     def offsets(self, steps: np.ndarray) -> np.ndarray:
         return steps @ self._strides
 
-    def neighbours(self, distances: tuple[int, ...], flat_axis: int | None) -> np.ndarray:
-        """The offsets to all neighbours, both ways."""
-        forward = self.offsets(self.steps(distances, flat_axis))
-        return np.concatenate((forward, -forward))
-
     def lengths_mm(self, steps: np.ndarray, norm: str) -> np.ndarray:
         order = {"manhattan": 1, "euclidean": 2, "infinity": np.inf}[norm]
         return np.linalg.norm(steps * self.spacing_mm, order, axis=1)

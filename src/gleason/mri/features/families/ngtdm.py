@@ -12,9 +12,9 @@ NAMES = ("Busyness", "Coarseness", "Complexity", "Contrast", "Strength")
 
 
 def features(region: Region, _wanted: Sequence[str]) -> dict[str, float]:
-    setting, (grid, counts) = region.setting, region.levels
-    neighbours = region.lattice.neighbours(setting.distances, setting.flat_axis)
-    differences, lone = _differences(grid, region.lattice.voxels, neighbours, len(counts))
+    setting, lattice, (grid, counts) = region.setting, region.lattice, region.levels
+    offsets = lattice.offsets(lattice.steps(setting.distances, setting.flat_axis))
+    differences, lone = _differences(grid, lattice.voxels, offsets, len(counts))
     if lone.sum() == len(region.values) and (len(region.values) == 1 or setting.rules.drops_lone_voxels):
         return {}
     counts = counts - lone if setting.rules.drops_lone_voxels else counts
@@ -30,13 +30,13 @@ def kernel_features(kernels: Kernels, _wanted: Sequence[str]) -> dict[str, np.nd
 
 @compiled
 def _differences(
-    grid: np.ndarray, voxels: np.ndarray, neighbours: np.ndarray, levels: int
+    grid: np.ndarray, voxels: np.ndarray, offsets: np.ndarray, levels: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each level, Σ |level - mean of the neighbours|, and how many of its voxels have no neighbour."""
     first, stop = np.int64(voxels[0]), np.int64(voxels[-1]) + 1
     sums, counts = np.zeros(len(grid), np.uint32), np.zeros(len(grid), np.uint16)
     own_sums, own_counts = sums[first:stop], counts[first:stop]
-    for offset in neighbours[: len(neighbours) // 2]:  # whole rows, outside voxels too, so that the loop is vectorised
+    for offset in offsets:  # whole rows, outside voxels too, so that the loop is vectorised
         ahead, behind = grid[first + offset : stop + offset], grid[first - offset : stop - offset]
         for k in range(len(ahead)):
             own_sums[k] += np.uint16(ahead[k] + behind[k])

@@ -11,12 +11,7 @@ NAMES = (
     *("Sphericity", "SurfaceArea", "SurfaceVolumeRatio", "VoxelVolume"),
 )
 ON_REQUEST = ("Compactness1", "Compactness2", "SphericalDisproportion")
-_FLAT_AXES = {
-    "Maximum2DDiameterSlice": 0,
-    "Maximum2DDiameterColumn": 1,
-    "Maximum2DDiameterRow": 2,
-    "Maximum3DDiameter": None,
-}
+_DIAMETERS = ("Maximum2DDiameterSlice", "Maximum2DDiameterColumn", "Maximum2DDiameterRow", "Maximum3DDiameter")
 
 
 def features(solid: Solid, wanted: Sequence[str]) -> dict[str, float]:
@@ -39,4 +34,4 @@ def features(solid: Solid, wanted: Sequence[str]) -> dict[str, float]:
         "LeastAxisLength": least,
         "Elongation": minor / major if major else math.nan,
         "Flatness": least / major if major else math.nan,
-    } | {name: solid.diameter_mm(axis) for name, axis in _FLAT_AXES.items() if name in wanted}
+    } | {name: solid.diameters_mm[axis] for axis, name in enumerate(_DIAMETERS) if name in wanted}

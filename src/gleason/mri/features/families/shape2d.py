@@ -38,7 +38,7 @@ def features(solid: Solid, _wanted: Sequence[str]) -> dict[str, float]:
         "PerimeterSurfaceRatio": perimeter / area,
         "Sphericity": sphericity,
         "SphericalDisproportion": 1 / sphericity,
-        "MaximumDiameter": solid.diameter_mm(axis),
+        "MaximumDiameter": solid.diameters_mm[axis],
         "MajorAxisLength": major,
         "MinorAxisLength": minor,
         "Elongation": minor / major if major else math.nan,

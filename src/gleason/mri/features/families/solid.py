@@ -29,16 +29,13 @@ class Solid:
         tally, _ = self._surface
         return _area_and_volume(tally, *_cube_triangles(), self.spacing_mm)
 
-    def diameter_mm(self, flat_axis: int | None = None) -> float:
-        """The greatest distance between two mesh vertices; with an axis, between two at the same place along it."""
-        return self._diameters_mm[3 if flat_axis is None else flat_axis]
-
     @cached_property
     def _surface(self) -> tuple[np.ndarray, np.ndarray]:
         return _march(self.padded)
 
     @cached_property
-    def _diameters_mm(self) -> list[float]:
+    def diameters_mm(self) -> list[float]:
+        """The greatest distance between two mesh vertices at the same place along each axis, and between any two."""
         return diameters(self._surface[1], 2 * np.array(self.padded.shape), self.spacing_mm / 2).tolist()
 
 
