@@ -58,7 +58,7 @@ def screen_windows(block: Tile, checks: Collection[Reason]) -> list[NotGradable 
     """For each window, the first of `checks` that it fails."""
     if not checks:
         return [None] * len(block.windows)
-    return [next((each for each in _refusals(signs) if each.reason in checks), None) for signs in _signs(block)]
+    return [next((each for each in _refusals(signs) if each.reason in checks), None) for signs in block.shared(_signs)]
 
 
 def _refusals(signs: _Signs) -> Iterator[NotGradable]:
@@ -94,7 +94,7 @@ def _refusals_by_colour(signs: _Signs) -> Iterator[NotGradable]:
         yield NotGradable(f"ink: {signs.ink:.0%} of what it shows has the colour of ink or pen marks.", Reason.INK)
 
 
-def _signs(block: Tile) -> Iterator[_Signs]:
+def _signs(block: Tile) -> list[_Signs]:
     rgb, windows = _coarsened(block), block.windows
     colours, sides = _colours(rgb), windows.sides(rgb.shape)
     tissue, ink = colours & _STAINED > 0, _wide(colours & _INK > 0)
@@ -107,7 +107,7 @@ def _signs(block: Tile) -> Iterator[_Signs]:
     (level,) = _means([green[::ROW_STEP]], tissue[::ROW_STEP], windows)
     is_smeared = _is_smeared(green, tissue, windows) & (sides.min(axis=1) >= MIN_SMEARED_SIDE_PX)
     columns = [area / np.maximum(sides.prod(axis=1), 1), *shares, level, _detail(green, tissue, windows), is_smeared]
-    return map(_Signs, *(column.tolist() for column in columns))
+    return list(map(_Signs, *(column.tolist() for column in columns)))
 
 
 def _coarsened(tile: Tile) -> np.ndarray:

@@ -17,9 +17,11 @@ def well_lit(tile: Tile, checks: Collection[Reason]) -> Tile:
 
     Any other is left as it is, since stored models learnt from tiles as they were.
     """
+    if not screen_windows(tile, {Reason.INK, Reason.NOT_HE} & set(checks))[0]:
+        return tile
     lighting = Lighting.of(tile.rgb)
     unlit = lighting.unlit(tile.rgb)
-    if (unlit is None and not lighting.lamp) or not screen_windows(tile, {Reason.INK, Reason.NOT_HE} & set(checks))[0]:
+    if unlit is None and not lighting.lamp:
         return tile
     rgb = lighting.corrected(tile.rgb)
     if unlit is not None:
