@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from scipy import fft
+from shearlet_windows import frequency_windows
 from skimage.measure import regionprops
 
 from gleason.features.recipe import read_recipe
@@ -22,7 +23,6 @@ from gleason.histology.io.images import read_rgb
 from gleason.histology.modality import HistologyModality
 from gleason.histology.phantoms import LABELS, draw_tile
 from gleason.histology.scale import resize, to_scale
-from gleason.histology.shearlet import frequency_windows
 from gleason.histology.stain import separate
 
 GROUPS = HistologyModality(read_recipe("histology")).groups

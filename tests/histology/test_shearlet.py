@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
+from shearlet_windows import frequency_windows
 
 from gleason.histology import shearlet
 
@@ -32,7 +33,7 @@ def test_an_edge_lights_the_band_of_its_direction(normal_x, normal_y, direction)
 
 
 def test_the_windows_of_one_cone_are_shears_of_one_another():
-    windows = np.fft.fftshift(shearlet.frequency_windows((128, 128), 1, 16), axes=(1, 2))
+    windows = np.fft.fftshift(frequency_windows((128, 128), 1, 16), axes=(1, 2))
     column = 64 + 40  # here one shear, a quarter in slope, moves a window by ten rows
     np.testing.assert_allclose(np.roll(windows[0, :, column], 10), windows[1, :, column], atol=1e-6)
     assert windows[0, 64, column] == 1
@@ -47,11 +48,11 @@ def test_decimated_bands_are_the_same_bands_on_a_coarser_grid(rows, columns, lev
     np.testing.assert_allclose(signal.resample(signal.resample(small, rows, axis=1), columns, axis=2), whole, atol=1e-5)
 
 
-def test_public_windows_give_the_same_bands_and_one_sided_ones_their_envelope():
+def test_whole_windows_give_the_same_bands_and_one_sided_ones_their_envelope():
     image = np.random.default_rng(0).normal(size=(64, 50))
     bands, _ = shearlet.transform(image, 3)
     for level, sided, factor in [(1, False, 1), (3, False, 1), (3, True, 2)]:
-        windows = shearlet.frequency_windows(image.shape, level, len(bands[level - 1]), one_sided=sided)
+        windows = frequency_windows(image.shape, level, len(bands[level - 1]), one_sided=sided)
         np.testing.assert_allclose(
             factor * np.fft.ifft2(np.fft.fft2(image) * windows).real, bands[level - 1], atol=1e-5
         )

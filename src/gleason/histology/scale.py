@@ -1,5 +1,6 @@
 """Bringing an image to a model's scale, in micrometres per pixel."""
 
+import cv2
 import numpy as np
 
 from gleason.core.errors import InputError
@@ -39,8 +40,6 @@ def resize(rgb: np.ndarray, rows: int, columns: int) -> np.ndarray:
     """Shrinks by averaging over areas and enlarges bicubically."""
     if (rows, columns) == rgb.shape[:2]:
         return rgb
-    import cv2
-
     shrinks = rows * columns < rgb.shape[0] * rgb.shape[1]
     return cv2.resize(rgb, (columns, rows), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
 

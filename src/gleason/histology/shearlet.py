@@ -29,61 +29,43 @@ def _lowpass_power(fy: np.ndarray, fx: np.ndarray, level: int) -> np.ndarray:
     return _fade(2 ** (level + 2) * np.abs(fy) - 1) * _fade(2 ** (level + 2) * np.abs(fx) - 1)
 
 
-def _slope(fy: np.ndarray, fx: np.ndarray) -> np.ndarray:
-    """A position around the square that grows with the angle: fy/fx in one cone, 2 - fx/fy in the other. Period 4."""
+def _ring(fy: np.ndarray, fx: np.ndarray, level: int) -> np.ndarray:
+    """The squared window of a whole level."""
+    finer = 1.0 if level == 1 else _lowpass_power(fy, fx, level - 1)
+    return np.maximum(finer - _lowpass_power(fy, fx, level), 0).astype(np.float32)
+
+
+def _shares(fy: np.ndarray, fx: np.ndarray, directions: int) -> tuple[np.ndarray, np.ndarray]:
+    """A frequency lies in two neighbouring directions only: the first of them, and its share of the power."""
     flat = np.abs(fy) <= np.abs(fx)
     larger = np.where(flat, fx, fy)
     ratio = np.where(flat, fy, fx) / np.where(larger == 0, 1, larger)
-    return np.where(flat, ratio, 2 - ratio)
+    # A position around the square that grows with the angle: fy/fx in one cone, 2 - fx/fy in the other. Period 4.
+    position = np.where(flat, ratio, 2 - ratio) * (directions / 4)
+    below = np.floor(position)
+    return below.astype(np.int8) % directions, _fade(position - below).astype(np.float32)
 
 
 def _band_powers(fy: np.ndarray, fx: np.ndarray, level: int, directions: int) -> Iterator[np.ndarray]:
     """The squared windows of a level on the grid of column `fy` and row `fx`, in cycles per pixel."""
-    finer = 1.0 if level == 1 else _lowpass_power(fy, fx, level - 1)
-    ring = np.maximum(finer - _lowpass_power(fy, fx, level), 0).astype(np.float32)
-
-    def shares(fy: np.ndarray, fx: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        position = _slope(fy, fx) * (directions / 4)
-        below = np.floor(position)
-        return (below % directions).astype(np.int8), _fade(position - below).astype(np.float32)
+    ring = _ring(fy, fx, level)
 
     def power(below: np.ndarray, share: np.ndarray, direction: int) -> np.ndarray:
         return share * (below == direction) + (1 - share) * (below == (direction - 1) % directions)
 
     # Half a cycle per pixel is its own alias, so it lies in two mirrored directions. Sharing it keeps bands real.
     rows, columns = np.nonzero((np.abs(fy) == 0.5) | (np.abs(fx) == 0.5))
-    everywhere, mirrored = shares(fy, fx), shares(-fy[rows, 0], fx[0, columns])
+    everywhere, mirrored = _shares(fy, fx, directions), _shares(-fy[rows, 0], fx[0, columns], directions)
     for direction in range(directions):
         wedge = power(*everywhere, direction)
         wedge[rows, columns] = (wedge[rows, columns] + power(*mirrored, direction)) / 2
         yield ring * wedge
 
 
-def frequency_windows(shape: Shape, level: int, directions: int, one_sided: bool = False) -> np.ndarray:
-    """The windows of one level, as float32 (directions, *shape) in the order of `fft2`.
-
-    Direction 0 passes frequencies along x, so it answers to vertical edges; `directions // 2` answers to horizontal
-    ones. With `one_sided`, each window keeps one of its two wedges, so that its band is complex with a smooth modulus.
-    From level 3 on, the windows of a level are those of the level before on an image of half the size.
-    """
-    fy, fx = fft.fftfreq(shape[0])[:, None], fft.fftfreq(shape[1])[None, :]
-    windows = np.sqrt(np.stack(list(_band_powers(fy, fx, level, directions))))
-    if one_sided:
-        angles = np.pi * np.arange(directions)[:, None, None] / directions
-        windows *= fx * np.cos(angles) + fy * np.sin(angles) > 0
-    return windows
-
-
 def paired_windows(fy: np.ndarray, fx: np.ndarray, level: int, directions: int) -> tuple[np.ndarray, np.ndarray]:
-    """The windows of a level from 2 on, in brief, since a frequency lies in two neighbouring directions only.
-
-    At the frequencies `fy` and `fx`: the first of these, and (2, ...) the windows' values in both.
-    """
-    ring = np.maximum(_lowpass_power(fy, fx, level - 1) - _lowpass_power(fy, fx, level), 0)
-    position = _slope(fy, fx) * (directions / 4)
-    below = np.floor(position)
-    share = _fade(position - below)
-    return below.astype(np.int8) % directions, np.sqrt([ring * share, ring * (1 - share)], dtype=np.float32)
+    """The windows of a level in brief: each frequency's first direction, and (2, ...) its gains in both."""
+    ring, (first, share) = _ring(fy, fx, level), _shares(fy, fx, directions)
+    return first, np.sqrt([ring * share, ring * (1 - share)])
 
 
 def band_shape(shape: Shape, level: int) -> Shape:

@@ -12,13 +12,7 @@ BINS = 384
 LEAST_SHARE = 0.01  # of the surroundings: less gives no estimate
 # The weights of the neighbouring cells each way. Together they are as wide as a tile.
 _REACH = np.array([0.5, 1, 1, 1, 0.5], np.float32)
-
-
-def quantiles(values: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
-    """The nearest order statistics; NaN of no values. For a tile, sorting is quicker than `np.quantile`."""
-    if not len(values):
-        return np.full(len(shares), np.nan)
-    return np.sort(values)[[round(share * (len(values) - 1)) for share in shares]]
+_MEAN = _REACH / _REACH.sum()
 
 
 class Surroundings:
@@ -44,7 +38,9 @@ class Surroundings:
 
     def quantiles(self, values: np.ndarray, where: np.ndarray, shares: tuple[float, ...], top: float) -> np.ndarray:
         """A grid for each share; NaN where there are no values. These lie between 0 and `top`."""
-        return quantiles(values[where], shares).astype(np.float32)[:, None, None]
+        ordered = np.sort(values[where])  # for a tile, quicker than `np.quantile`
+        nearest = [ordered[round(share * (len(ordered) - 1))] if len(ordered) else np.nan for share in shares]
+        return np.array(nearest, np.float32)[:, None, None]
 
 
 class LocalSurroundings(Surroundings):
@@ -64,8 +60,7 @@ class LocalSurroundings(Surroundings):
 
     def spread(self, grid: np.ndarray) -> np.ndarray:
         """A pixel takes the mean of the tiles that hold it, which is nearest to what each would find alone."""
-        reach = _REACH / _REACH.sum()
-        return cv2.resize(cv2.sepFilter2D(grid, -1, reach, reach, borderType=cv2.BORDER_REFLECT), self._size)
+        return cv2.resize(cv2.sepFilter2D(grid, -1, _MEAN, _MEAN, borderType=cv2.BORDER_REFLECT), self._size)
 
     def share(self, where: np.ndarray) -> np.ndarray:
         return self._around(where.astype(np.float32))
@@ -77,13 +72,18 @@ class LocalSurroundings(Surroundings):
     def quantiles(self, values: np.ndarray, where: np.ndarray, shares: tuple[float, ...], top: float) -> np.ndarray:
         # Bins are even in the root, so that pale stains are resolved as well as dark ones.
         bins = np.sqrt(np.clip(values * np.float32(BINS**2 / top), 0, (BINS - 1) ** 2, dtype=np.float32))
-        counts = _histograms(bins.astype(np.uint16), where, self._cells[1], self._cells[0])
-        least = LEAST_SHARE * _REACH.sum() ** 2 * values.size / counts[..., 0].size
-        return np.array([_filled(top * (_quantile(counts, share, least) / BINS) ** 2) for share in shares], np.float32)
+        across, down = (
+            cv2.filter2D(np.eye(n, dtype=np.float32), -1, _REACH, borderType=cv2.BORDER_CONSTANT) for n in self._cells
+        )
+        counts = across @ np.tensordot(down, _histograms(bins.astype(np.uint16), where, len(down), len(across)), 1)
+        totals = counts.sum(axis=2)
+        enough = totals > LEAST_SHARE * _REACH.sum() ** 2 * values.size / totals.size
+        found = (np.where(enough, _position(counts, share * totals), np.nan) for share in shares)
+        return np.array([_filled(top * (each / BINS) ** 2) for each in found], np.float32)
 
     def _around(self, samples: np.ndarray) -> np.ndarray:
-        cells, reach = cv2.resize(samples, self._cells, interpolation=cv2.INTER_AREA), _REACH / _REACH.sum()
-        return cv2.sepFilter2D(cells, -1, reach, reach, borderType=cv2.BORDER_CONSTANT)
+        cells = cv2.resize(samples, self._cells, interpolation=cv2.INTER_AREA)
+        return cv2.sepFilter2D(cells, -1, _MEAN, _MEAN, borderType=cv2.BORDER_CONSTANT)
 
 
 def every_second(image: np.ndarray) -> np.ndarray:
@@ -109,9 +109,9 @@ def _filled(grid: np.ndarray) -> np.ndarray:
 
 @compiled
 def _histograms(bins: np.ndarray, where: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """(rows, columns, BINS): of each cell's surroundings."""
+    """(rows, columns, BINS): of each cell."""
     height, width = bins.shape
-    own, around = np.zeros((rows, columns, BINS), np.float32), np.zeros((rows, columns, BINS), np.float32)
+    own = np.zeros((rows, columns, BINS), np.float32)
     for row in range(rows):
         for column in range(columns):
             counts, left, right = own[row, column], column * width // columns, (column + 1) * width // columns
@@ -119,26 +119,12 @@ def _histograms(bins: np.ndarray, where: np.ndarray, rows: int, columns: int) ->
                 line, counted = bins[y, left:right], where[y, left:right]
                 for x in range(len(line)):
                     counts[line[x]] += np.float32(counted[x])
-    half = len(_REACH) // 2
-    for row in range(rows):
-        for column in range(columns):
-            for y in range(max(row - half, 0), min(row + half + 1, rows)):
-                for x in range(max(column - half, 0), min(column + half + 1, columns)):
-                    weight = _REACH[y - row + half] * _REACH[x - column + half]
-                    total, counts = around[row, column], own[y, x]
-                    for each in range(BINS):
-                        total[each] += weight * counts[each]
-    return around
-
-
-def _quantile(counts: np.ndarray, share: float, least: float) -> np.ndarray:
-    """In bins, taking the values in each to be evenly spread. NaN with fewer than `least` values."""
-    totals = counts.sum(axis=2)
-    return np.where(totals > least, _position(counts, share * totals), np.nan)
+    return own
 
 
 @compiled
 def _position(counts: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Of each cell's rank, in bins, taking the values in each to be evenly spread."""
     positions = np.zeros(ranks.shape, np.float32)
     for row in range(ranks.shape[0]):
         for column in range(ranks.shape[1]):

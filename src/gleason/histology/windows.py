@@ -1,7 +1,6 @@
 """Windows of a field, and pooling a map or a set of points over each of them."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -14,10 +13,6 @@ class Windows:
 
     field: tuple[int, int]  # its rows and columns of pixels
     boxes: np.ndarray  # (windows, 4): top, left, bottom and right, in those pixels
-
-    @classmethod
-    def whole(cls, rows: int, columns: int) -> Self:
-        return cls((rows, columns), np.array([[0, 0, rows, columns]]))
 
     def __len__(self) -> int:
         return len(self.boxes)

@@ -34,7 +34,7 @@ class Tile:
     def windows(self) -> Windows:
         """The parts that are measured. A lone tile is a block with one window."""
         rows, columns = self.rgb.shape[:2]
-        return Windows.whole(rows, columns) if self.boxes is None else Windows((rows, columns), self.boxes)
+        return Windows((rows, columns), np.array([[0, 0, rows, columns]]) if self.boxes is None else self.boxes)
 
     def shared(self, step: Callable[["Tile"], T]) -> T:
         """`step(self)`, computed once however many groups ask for it."""

@@ -29,14 +29,6 @@ class Level:
     chunk: tuple[int, int] = (256, 256)  # width and height of the file's own tiles
 
 
-@dataclass(frozen=True)
-class StoredTiles:
-    """Which tiles of its finest level a sparse file holds."""
-
-    grid: np.ndarray
-    chunk: tuple[int, int]
-
-
 class Pyramid(ABC):
     """Coordinates start at the corner of the scanned area, as they do in QuPath."""
 
@@ -45,7 +37,7 @@ class Pyramid(ABC):
     offset: tuple[int, int] = (0, 0)  # of the scanned area within the file
     bits: int | None = None
     streams = True
-    stored: StoredTiles | None = None
+    stored: np.ndarray | None = None  # which tiles of its finest level a sparse file holds
     scenes: tuple[Scene, ...] = ()  # none where the file has just one
 
     @abstractmethod
@@ -66,8 +58,8 @@ class Pyramid(ABC):
         """Whether the file may store any pixel of this rectangle of the finest level."""
         if self.stored is None:
             return True
-        across, down = self.stored.chunk
-        rows = self.stored.grid[int(y / down) : ceil((y + height) / down)]
+        across, down = self.levels[0].chunk
+        rows = self.stored[int(y / down) : ceil((y + height) / down)]
         return bool(rows[:, int(x / across) : ceil((x + width) / across)].any())
 
     @cached_property
@@ -147,16 +139,14 @@ class WholeImage(Pyramid):
     def __init__(self, path: Path, header: Header, scene: int) -> None:
         self.path, self.header, self.scene = path, header, scene
         self.levels = (Level(1.0, self.header.width, self.header.height),)
-        self._rgb: np.ndarray | None = None
 
     def channels(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
-        return self._decoded()[y : y + height, x : x + width]
+        return self._rgb[y : y + height, x : x + width]
 
     def _raw(self, x: float, y: float, step: float, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
-        self._decoded()  # damage to such a file is not local: it fails the slide
+        _ = self._rgb  # damage to such a file is not local: it fails the slide
         return super()._raw(x, y, step, width, height)
 
-    def _decoded(self) -> np.ndarray:
-        if self._rgb is None:
-            self._rgb = read_rgb(self.path, self.scene)
-        return self._rgb
+    @cached_property
+    def _rgb(self) -> np.ndarray:
+        return read_rgb(self.path, self.scene)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
+import cv2
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffPage
 
@@ -110,8 +111,6 @@ def interpreted(pixels: np.ndarray, page: TiffPage) -> np.ndarray:
         clear = 1 - pixels[..., :4] / np.float32(np.iinfo(pixels.dtype).max)
         return clear[..., :3] * clear[..., 3:]
     if photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEG:
-        import cv2
-
         return cv2.cvtColor(pixels[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB)
     if photometric not in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE):
         raise ValueError(f"its colours are stored as {getattr(photometric, 'name', photometric)}; save it as RGB")

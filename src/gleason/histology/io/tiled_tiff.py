@@ -8,7 +8,7 @@ from tifffile import TiffFile
 
 from gleason.core.errors import InputError
 from gleason.histology.io.images import Header, as_rgb, significant_bits
-from gleason.histology.io.pyramid import Level, Pyramid, StoredTiles, chunks
+from gleason.histology.io.pyramid import Level, Pyramid, chunks
 from gleason.histology.io.tiff import TiffImage, interpreted
 
 DEPTH_SAMPLES = 8  # a side: so many of the file's tiles are looked at to learn its depth
@@ -50,7 +50,7 @@ class TiledTiff(Pyramid):
         return lightest or 2**image.page.bitspersample - 1
 
 
-def stored_tiles(image: TiffImage) -> StoredTiles | None:
+def stored_tiles(image: TiffImage) -> np.ndarray | None:
     """None where all are. Writers leave a blank tile out, or point all blank tiles at one."""
     plane, count = image.planes[0], np.prod(image.grid)
     offsets, stored = np.array(plane.dataoffsets[:count]), np.array(plane.databytecounts[:count]) > 0
@@ -62,7 +62,7 @@ def stored_tiles(image: TiffImage) -> StoredTiles | None:
             if np.ptp(as_rgb(image.samples(x, y, *size)), axis=(0, 1)).max() > BLANK_LEVELS:
                 raise ValueError(f"it shows one of its tiles {times:,} times, so it is no scan")
             stored &= offsets != offset
-    return None if stored.all() else StoredTiles(stored.reshape(image.grid), image.chunk)
+    return None if stored.all() else stored.reshape(image.grid)
 
 
 def require_complete(path: Path, tiff: TiffFile) -> None:
@@ -73,13 +73,10 @@ def require_complete(path: Path, tiff: TiffFile) -> None:
         pointer = file.read(tiff.tiff.offsetsize)
         pages = [page for series in tiff.series for level in series.levels for page in level if page]
         end = max(max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)), default=0) for page in pages)
-        pointers = [
-            *(tiff.pages.first.subifds or ()),
-            int.from_bytes(pointer, "little" if tiff.byteorder == "<" else "big"),
-        ]
+        following = int.from_bytes(pointer, "little" if tiff.byteorder == "<" else "big")
         if end > file.size:
             missing = f"the last {end - file.size:,} bytes of its pixels"
-        elif max(pointers) >= file.size:
+        elif max([following, *(tiff.pages.first.subifds or ())]) >= file.size:
             missing = "some of its levels"
         else:
             return

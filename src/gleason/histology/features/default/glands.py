@@ -87,8 +87,7 @@ def _network() -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    options.enable_cpu_mem_arena = options.enable_mem_pattern = (
-        False  # blocks differ in shape, so these would only grow
-    )
+    # Blocks differ in shape, so these would only grow.
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
     stored = files(__package__).joinpath("glands.onnx").read_bytes()
     return onnxruntime.InferenceSession(stored, options, ["CPUExecutionProvider"])

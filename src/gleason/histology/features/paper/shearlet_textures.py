@@ -6,6 +6,7 @@ from itertools import product
 from math import sqrt
 from typing import Annotated
 
+import cv2
 import numpy as np
 from pydantic import Field
 
@@ -130,20 +131,13 @@ def cooccurrence(image: np.ndarray, grey_levels: int) -> np.ndarray:
     return matrix + matrix.T
 
 
-def _spectrum(tile: Tile) -> tuple[np.ndarray, tuple[int, int]]:
-    return _centred_spectrum(tile.shared(grey_of))
-
-
-def _squared_spectrum(tile: Tile) -> tuple[np.ndarray, tuple[int, int]]:
-    """Of the grey image resized bicubically to the square of its own area."""
+def _spectrum(tile: Tile, square: bool = False) -> tuple[np.ndarray, tuple[int, int]]:
+    """With `square`, of the grey image resized bicubically to the square of its own area."""
     grey = tile.shared(grey_of)
-    if grey.shape[0] != grey.shape[1]:
-        import cv2
-
+    if square and grey.shape[0] != grey.shape[1]:
         grey = cv2.resize(grey, (round(sqrt(grey.size)),) * 2, interpolation=cv2.INTER_CUBIC)
-    return _centred_spectrum(grey)
-
-
-def _centred_spectrum(grey: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
-    """No band holds the mean, and without it float32 keeps more of the rest."""
+    # No band holds the mean, and without it float32 keeps more of the rest.
     return spectrum_of(grey - grey.mean()), (grey.shape[0], grey.shape[1])
+
+
+_squared_spectrum = partial(_spectrum, square=True)
