@@ -7,7 +7,7 @@ import pytest
 from embedding_files import BANDS, SIDE, tiles_of
 
 from gleason.evaluation.metrics import ranks_above_chance
-from gleason.slides import lessons, pooling
+from gleason.slides import pooling
 from gleason.slides.bag import Bag, Unread
 from gleason.slides.learner import Bags
 from gleason.slides.placing import grid_of
@@ -57,7 +57,7 @@ def test_scores_alone_teach_the_tiles_whether_held_or_read_anew(monkeypatch):
     bags = cohort(list(BANDS) * 4)
     held = PooledLearner().fit(bags, None, 0)
     assert share_right(held) > 0.9 and ranks_above_chance(held.out_of_fold, held.classes, 0)
-    monkeypatch.setattr(lessons, "MAX_HELD_BYTES", 0)
+    monkeypatch.setattr(pooling, "MAX_HELD_BYTES", 0)
     unread = {at: replace(b, values=Unread(b.values.copy, b.values.shape, b.mean())) for at, b in bags.slides.items()}
     read = PooledLearner().fit(replace(bags, slides=unread), None, 0)
     assert np.array_equal(read.classifier.scorer.coefficients, held.classifier.scorer.coefficients)

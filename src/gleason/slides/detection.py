@@ -7,10 +7,12 @@ virtual cores, put together from the out-of-fold probabilities of one patient's 
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import scipy
 from scipy.special import expit, softmax
 
 from gleason.learn.stored import Stored, require
@@ -36,11 +38,8 @@ class Evidence(NamedTuple):
 
 def window_means(values: np.ndarray, tissue: np.ndarray, sigma_cells: float) -> tuple[np.ndarray, np.ndarray]:
     """The mean of `values` over the tissue around each cell of tissue, and the share of that window that it fills."""
-    from scipy.ndimage import gaussian_filter
-
-    total, filled = (
-        gaussian_filter(each, sigma_cells, mode="constant", axes=(-2, -1)) for each in (values * tissue, tissue)
-    )
+    blurred = partial(scipy.ndimage.gaussian_filter, sigma=sigma_cells, mode="constant", axes=(-2, -1))
+    total, filled = blurred(values * tissue), blurred(tissue)
     return total / np.maximum(filled, 1e-6) * (tissue > 0), filled
 
 
@@ -93,15 +92,11 @@ class Detector(Stored, tag="detector"):
 
         (sensitivity, false_scores), cancer = targets, 1 - chances[:, 0]
         benign = pd.Series(cancer[~is_cancer]).groupby(patients[~is_cancer])
-        spread = float(
-            np.sqrt(
-                ((cancer[~is_cancer] - benign.transform("mean")) ** 2).sum() / max(sum(~is_cancer) - benign.ngroups, 1)
-            )
-        )
+        squares = ((cancer[~is_cancer] - benign.transform("mean")) ** 2).sum()
+        spread = math.sqrt(squares / max(sum(~is_cancer) - benign.ngroups, 1))
         usual = float(np.median(cancer[~is_cancer]))
-        cores = _virtual_cores(
-            np.log(chances + 0.002, dtype=np.float32), is_cancer, patients, np.random.default_rng(seed)
-        )
+        logs = np.log(chances + 0.002, dtype=np.float32)
+        cores = _virtual_cores(logs, is_cancer, patients, np.random.default_rng(seed))
         found = evidence_of(cores, np.ones_like(cores), 2, math.prod(CORE_TILES), (usual, spread))
         local, firm = (each.max(axis=(2, 3)) for each in found)  # (benign, each focus, all cancer; cores)
         foci = local[1:-1].ravel()

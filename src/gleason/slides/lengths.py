@@ -1,6 +1,7 @@
 """The length of a core and of its cancer, along the core's own axis however it bends."""
 
 import numpy as np
+import scipy
 
 SLAB_WIDTHS = 2  # the axis runs through the centres of slabs about so many times as long as the core is wide
 MAX_TRACED_CELLS = 100_000  # a larger piece is no needle core, and is measured along its longest axis
@@ -8,11 +9,9 @@ MAX_TRACED_CELLS = 100_000  # a larger piece is no needle core, and is measured 
 
 def lengths_in_cells(tissue: np.ndarray, cancer: np.ndarray) -> tuple[float, float]:
     """Of a core, and of the stretches of it that hold cancer. Its fragments add up; benign gaps between foci do not."""
-    from scipy import ndimage
-
-    pieces, _ = ndimage.label(tissue > 0, np.ones((3, 3)))
+    pieces, _ = scipy.ndimage.label(tissue > 0, np.ones((3, 3)))
     length = involved = 0.0
-    for number, box in enumerate(ndimage.find_objects(pieces), start=1):
+    for number, box in enumerate(scipy.ndimage.find_objects(pieces), start=1):
         inside = pieces[box] == number
         along = _along_axis(inside)
         solid = along[tissue[box][inside] >= min(0.5, tissue[box][inside].max())]

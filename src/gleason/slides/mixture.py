@@ -106,13 +106,8 @@ class Confusion(Stored, tag="pattern-confusion"):
         covariance += (LEAST_DEVIATION**2 + (STRAY_TILES / tiles / 2) ** 2) * 2 * unit
         gaps = seen - mixtures @ seen_as
         distances = (gaps * np.linalg.solve(covariance, gaps[..., None])[..., 0]).sum(axis=1)
-        logs = (
-            -(
-                np.linalg.slogdet(covariance)[1]
-                + (TAIL_DEGREES + len(known) - 1) * np.log1p(distances / (TAIL_DEGREES - 2))
-            )
-            / 2
-        )
+        tails = (TAIL_DEGREES + len(known) - 1) * np.log1p(distances / (TAIL_DEGREES - 2))
+        logs = -(np.linalg.slogdet(covariance)[1] + tails) / 2
         unknown = np.delete(mixtures, known, axis=1).any(axis=1)
         chances = prior * np.exp(logs - logs.max())
         chances = np.where(unknown, 0.7 * chances, chances) + 1e-300
@@ -151,9 +146,8 @@ def _mixtures(patterns: tuple[str, ...]) -> tuple[list[str], np.ndarray, np.ndar
     table = pd.DataFrame({"patterns": np.count_nonzero(mixtures, axis=1)})
     table["score"] = [score_areas(dict(zip(names, each, strict=True)), ScoringRules()).label for each in mixtures]
     # Within a score, mixtures of few patterns are as common as those of many, though there are fewer of them.
-    alike = table.groupby(["score", "patterns"])["score"].transform("size") * table.groupby("score")[
-        "patterns"
-    ].transform("nunique")
+    kinds = table.groupby("score")["patterns"].transform("nunique")
+    alike = table.groupby(["score", "patterns"])["score"].transform("size") * kinds
     return names, mixtures / STEPS, (table["score"].map(PRIOR).fillna(1) / alike).to_numpy()
 
 

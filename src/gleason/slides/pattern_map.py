@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from gleason.core.grades import SUSPICIOUS
 from gleason.core.scoring import ScoringRules
@@ -70,11 +71,9 @@ def _places(grid: TileGrid, kind: str, cells: np.ndarray, chances: np.ndarray) -
 
 def connected(cells: np.ndarray, touching: np.ndarray | None = None) -> Iterator[tuple[Slices, np.ndarray]]:
     """Each region's box, and its cells within that. By default, cells touch only at their sides."""
-    from scipy import ndimage
-
     if cells.any():
-        numbers, _ = ndimage.label(cells, touching)
-        yield from ((box, numbers[box] == at) for at, box in enumerate(ndimage.find_objects(numbers), start=1))
+        numbers, _ = scipy.ndimage.label(cells, touching)
+        yield from ((box, numbers[box] == at) for at, box in enumerate(scipy.ndimage.find_objects(numbers), start=1))
 
 
 def map_patterns(
@@ -88,21 +87,21 @@ def map_patterns(
     may_hide_cancer: bool = False,
 ) -> PatternMap:
     """`of_tiles` are the probabilities of `classes`. For the last two arguments, see `Tally`."""
-    from scipy import ndimage
-
     probabilities = _of_cells(grid, of_tiles)
     labels = np.full(grid.tissue.shape, NOT_GRADED, np.int8)
     suspicious, possible = np.zeros((2, *labels.shape), bool)
     tile_area, cores = grid.tile_cells**2, []
     slide_tiles = float(grid.tissue.sum()) / tile_area
-    for number, box in enumerate(ndimage.find_objects(grid.cores), start=1):
+    for number, box in enumerate(scipy.ndimage.find_objects(grid.cores), start=1):
         inside, chances = grid.cores[box] == number, probabilities[box][..., 1:]
         tissue, cancer = (grid.tissue[box] * inside).astype(np.float32), chances.sum(axis=2)
         local, firm = detector.evidence(cancer, tissue, grid.tile_cells, slide_tiles)
         likely = inside & (cancer >= 0.5)
-        counted = ndimage.binary_propagation(likely & (firm >= detector.counted_above), _TOUCHING, likely)
+        counted = scipy.ndimage.binary_propagation(likely & (firm >= detector.counted_above), _TOUCHING, likely)
         # The rim of a counted region is no finding of its own.
-        flagged = inside & (local >= detector.cleared_below) & ~ndimage.maximum_filter(counted, grid.tile_cells + 1)
+        flagged = (
+            inside & (local >= detector.cleared_below) & ~scipy.ndimage.maximum_filter(counted, grid.tile_cells + 1)
+        )
         suspicious[box] |= flagged
 
         weights = tissue * tumour_weights(cancer) * (counted if counted.any() else 1)
@@ -153,14 +152,12 @@ def map_patterns(
 
 def highest_evidence(grid: TileGrid, of_tiles: np.ndarray, detector: Detector) -> np.ndarray:
     """The `local` and `firm` of the slide's tally, without the work of a map."""
-    from scipy import ndimage
-
     cancer, tiles = _of_cells(grid, of_tiles)[..., 1:].sum(axis=2), float(grid.tissue.sum()) / grid.tile_cells**2
     found = [
         detector.evidence(
             cancer[box], np.float32(1) * grid.tissue[box] * (grid.cores[box] == at), grid.tile_cells, tiles
         )
-        for at, box in enumerate(ndimage.find_objects(grid.cores), start=1)
+        for at, box in enumerate(scipy.ndimage.find_objects(grid.cores), start=1)
     ]
     return np.max([[each.max() for each in evidence] for evidence in found], axis=0)
 

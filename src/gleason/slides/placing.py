@@ -1,6 +1,7 @@
 """Tiles that another program cut, set on a grid; and the cores of a slide."""
 
 import numpy as np
+import scipy
 
 from gleason.core.errors import InputError
 from gleason.slides.grid import TileGrid
@@ -47,12 +48,10 @@ def grid_of(corners: np.ndarray, side_px: float, mpp: float, name: str, size_px:
 
 def find_cores(present: np.ndarray, graded_mm2: np.ndarray) -> np.ndarray:
     """Separate pieces of tissue, numbered from the top. A crumb belongs to the nearest larger piece."""
-    from scipy import ndimage
-
-    pieces, count = ndimage.label(present, np.ones((3, 3)))
+    pieces, count = scipy.ndimage.label(present, np.ones((3, 3)))
     areas = np.bincount(pieces.ravel(), graded_mm2.ravel(), count + 1)[1:]
     if not areas.any() or count == 1:
         return (graded_mm2 > 0).astype(int)
     large = np.append(False, areas >= min(MIN_CORE_MM2, areas.max()))
-    nearest = ndimage.distance_transform_edt(~large[pieces], return_distances=False, return_indices=True)
+    nearest = scipy.ndimage.distance_transform_edt(~large[pieces], return_distances=False, return_indices=True)
     return np.cumsum(large)[pieces[tuple(nearest)]] * (graded_mm2 > 0)
