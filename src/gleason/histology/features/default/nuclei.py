@@ -30,12 +30,12 @@ class Nuclei(DenseGroup):
 
     def measure_windows(self, block: Tile) -> np.ndarray:
         nuclei, windows = block.shared(find_nuclei), block.windows
-        members = windows.members(nuclei.centre, nuclei.labels.shape)
+        members = windows.members(nuclei.centre, nuclei.found.shape)
         counts, is_round = (members >= 0).sum(axis=1), nuclei.elongation < MAX_ROUND_ELONGATION
         amounts = [nuclei.area, is_round, is_round & (nuclei.width > MIN_LARGE_WIDTH_UM)]
         shapes = [np.log(nuclei.area), np.log(nuclei.width), nuclei.elongation]
         long_axes = nuclei.axis * np.minimum(nuclei.elongation, 0.8)
-        apart, layout = spacing(nuclei.centre @ [1j, 1], long_axes, members, windows.on(nuclei.labels.shape))
+        apart, layout = spacing(nuclei.centre @ [1j, 1], long_axes, members, windows.on(nuclei.found.shape))
         return np.column_stack(
             [
                 *(np.sqrt(np.append(each, 0)[members].sum(axis=1) / block.shared(tissue_um2)) for each in amounts),

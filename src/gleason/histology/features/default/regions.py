@@ -10,12 +10,18 @@ from gleason.core.compiled import compiled
 
 @dataclass(frozen=True)
 class Regions:
-    labels: np.ndarray  # a map: 0 outside, else 1 + the region's place in the arrays below
+    found: np.ndarray  # a map of numbered regions, those that are too small among them
+    kept: np.ndarray  # for each number
     area: np.ndarray
     centre: np.ndarray  # (regions, 2) as y, x
     length: np.ndarray  # the axes of the ellipse with the same second moments
     width: np.ndarray
     axis: np.ndarray  # exp(2i × the angle of the long axis from x), the same for both of its ends
+
+    @property
+    def labels(self) -> np.ndarray:
+        """A map: 0 outside, else 1 + the region's place in the arrays of measurements."""
+        return (np.cumsum(self.kept, dtype=np.int32) * self.kept)[self.found]
 
     @property
     def elongation(self) -> np.ndarray:
@@ -26,7 +32,7 @@ def measure_regions(labels: np.ndarray, min_area: float) -> Regions:
     """The regions of `labels` (0 is outside) that have at least `min_area` pixels."""
     moments = _moments(labels, int(labels.max()) + 1)
     kept = moments[:, 0] >= max(min_area, 1)
-    return Regions(_renumbered(labels, np.cumsum(kept, dtype=np.int32) * kept), *ellipses(moments[kept]))
+    return Regions(labels, kept, *ellipses(moments[kept]))
 
 
 def ellipses(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -72,15 +78,6 @@ def _moments(labels: np.ndarray, count: int) -> np.ndarray:
                 for index, term in enumerate((1, y, x, y * y, x * x, x * y)):
                     moments[labels[y, x], index] += term
     return moments
-
-
-@compiled
-def _renumbered(labels: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    renumbered = np.empty(labels.shape, np.int32)
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            renumbered[y, x] = numbers[np.uint32(labels[y, x])]
-    return renumbered
 
 
 def _runs(mask: np.ndarray) -> np.ndarray:
