@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
@@ -60,6 +61,15 @@ def test_every_figure_and_table_is_a_file_that_was_announced(result):
     for name, table in result.tables.items():
         assert pd.read_csv(folder / f"tables/{name}.csv").shape == table.shape
     assert json.loads((folder / "metrics.json").read_text()) == result.metrics
+
+
+@pytest.mark.slow
+def test_a_pdf_embeds_its_font_and_keeps_every_letter(cohort, tmp_path):
+    evaluate(cohort.assign(site=cohort["site"].map({"north": "Zürich", "south": "Москва"})), out=tmp_path)
+    pdf = tmp_path / "figures/subgroups.pdf"
+    assert b"/FontFile2" in pdf.read_bytes()
+    text = subprocess.check_output(["pdftotext", pdf, "-"], text=True, encoding="utf-8")
+    assert all(words in text for words in ("site: Zürich", "site: Москва", "AUC for cancer"))
 
 
 def test_the_flow_the_cohort_and_what_is_missing(result, cohort):

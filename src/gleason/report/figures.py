@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 from gleason.report import plots
 from gleason.report.colours import colour_of
 from gleason.report.page import data_uri
+from gleason.report.pdf_font import lighten_fonts
 
 COLUMN_IN, PAGE_IN = 3.5, 7.2  # 89 and 183 mm
 MAX_POINTS = 400
@@ -62,6 +63,7 @@ def drawing(
             save_as.parent.mkdir(exist_ok=True)
             save_as.with_suffix(".svg").write_bytes(encoded.getvalue())
             figure.set_layout_engine(None)
+            lighten_fonts(figure)
             figure.savefig(save_as.with_suffix(".pdf"), metadata={"CreationDate": None})
     result.uri = data_uri("image/svg+xml", encoded.getvalue())
 

@@ -1,0 +1,29 @@
+"""A light font for PDF figures. For each file Matplotlib parses all of DejaVu Sans, which outlasts the drawing."""
+
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fontTools import subset
+from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont
+from matplotlib.text import Text
+
+_FOLDER = TemporaryDirectory(prefix="gleason-", ignore_cleanup_errors=True)
+
+
+def lighten_fonts(figure: Figure) -> None:
+    """Texts in another font, or beyond ASCII, keep the whole one."""
+    for text in figure.findobj(Text):
+        if text.get_text().isascii() and (font := Path(findfont(text.get_fontproperties()))).name == "DejaVuSans.ttf":
+            text.get_fontproperties().set_file(_ascii_of(font))
+
+
+@cache
+def _ascii_of(path: Path) -> Path:
+    options = subset.Options(drop_tables=["GSUB", "GPOS", "GDEF", "MATH", "FFTM"], legacy_kern=True, glyph_names=True)
+    font, subsetter = subset.load_font(path, options), subset.Subsetter(options)
+    subsetter.populate(unicodes=range(32, 127))
+    subsetter.subset(font)
+    font.save(light := Path(_FOLDER.name) / path.name)
+    return light
