@@ -30,6 +30,30 @@ def test_a_patient_who_lacks_a_cohort_is_graded_from_the_other(tmp_path):
     assert not np.allclose(both.drop(lacking)["p_GG2"], alone.drop(lacking)["p_GG2"])
 
 
+@pytest.mark.parametrize("design", ["folds", "test", "saved"])
+def test_fused_patients_keep_the_columns_of_subgroups_and_readers(design):
+    first, second = halves(120)
+    first, second = first.assign(Ann=first["label"]), second.assign(scan=["old"] * 300 + ["new"] * 60)
+    asked = {"by": "scan", "readers": "Ann", **QUICK}
+    training, test = [first[:60], second[:180]], [first[60:], second[180:]]
+    if design == "folds":
+        result = gleason.evaluate([first, second], features="a,b", **asked)
+    elif design == "test":
+        result = gleason.evaluate(training, test=test, features="a,b", **asked)
+    else:
+        result = gleason.evaluate(gleason.train(training, features="a,b", **QUICK), test=test, **asked)
+    sizes = {name: found["cases"] for name, found in result.metrics["by_scan"].items()}
+    assert sizes == {"new": 20, "old": 100 if design == "folds" else 40}
+    (pair,) = result.metrics["readers"]["pairs"]  # this reader gave the labels
+    assert pair["agreement"]["value"] == pytest.approx(result.metrics["accuracy"]["value"])
+
+
+def test_a_fused_patient_cannot_be_in_two_subgroups():
+    first, second = halves(20)
+    with pytest.raises(gleason.InputError, match="person-0 has the scan new and old"):
+        gleason.evaluate([first, second.assign(scan=["old", "new"] * 30)], features="a,b", by="scan", **QUICK)
+
+
 def test_a_patient_with_two_labels_is_refused():
     first, second = halves(20)
     with pytest.raises(gleason.InputError, match="person-1 is labelled GG1 and GG2"):

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import pandas as pd
+
 from gleason.cohort.cohort import Cohort
 from gleason.cohort.headers import find_roles, squeezed
 from gleason.cohort.spelling import find_column
@@ -40,15 +42,16 @@ class Analyses:
         named = {"by": ",".join(self.by), "readers": ",".join(self.readers), "permutations": self.permutations}
         return {name: value or None for name, value in (named | {"learning_curve": self.learning_curve}).items()}
 
-    def require_columns(self, cohorts: Sequence[Cohort]) -> None:
-        """Of the cohorts that will be judged, before any feature is computed."""
+    def require_columns(self, cohorts: Sequence[Cohort]) -> list[str]:
+        """Of the cohorts that will be judged, before any feature is computed. Returns those that were asked for."""
         cohort = cohorts[0]
+        if len(cohorts) > 1 and (self.by or self.readers):
+            cohort = Cohort(pd.concat([each.rows for each in cohorts], ignore_index=True), "the fused cohort")
         by, readers = self._columns(cohort, "by"), self._columns(cohort, "readers")
-        if len(cohorts) > 1 and (lost := [name for name in (*by, *readers) if name != "site"]):
-            raise InputError(f"a fused patient keeps no column but site, so --by and --readers cannot use '{lost[0]}'.")
         for column in by:
             require_groups(cohort, column)
         readings_of(cohort, readers, self.task)
+        return by + readers
 
     def require_unseen_readers(self, datasets: Sequence[Dataset]) -> None:
         learnt = {squeezed(name) for dataset in datasets for source in dataset.sources for name in source.named}

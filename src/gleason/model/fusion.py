@@ -9,24 +9,23 @@ import pandas as pd
 from gleason.cohort.cohort import Cohort
 from gleason.core.errors import InputError
 from gleason.core.features import without_features
-from gleason.core.grades import in_order
 from gleason.features.source import Source
 from gleason.features.table import FeatureTable
 
 
-def patient_labels(cohorts: Sequence[Cohort]) -> pd.Series:
-    """The one label of each patient whom any cohort labels."""
-    stated = [cohort.rows[["patient", "label"]] for cohort in cohorts if "label" in cohort.rows]
-    pairs = pd.concat(stated or [pd.DataFrame(columns=["patient", "label"])]).drop_duplicates()
-    pairs = pairs[pairs["label"] != ""]
-    if len(torn := pairs["patient"][pairs["patient"].duplicated()].unique()):
-        labels = in_order(pairs["label"][pairs["patient"] == torn[0]])
+def of_patients(cohorts: Sequence[Cohort], column: str = "label") -> pd.Series:
+    """The one value of each patient for whom any cohort states it."""
+    stated = [cohort.rows[["patient", column]] for cohort in cohorts if column in cohort.rows]
+    pairs = pd.concat(stated or [pd.DataFrame(columns=["patient", column])]).drop_duplicates()
+    values = pairs[pairs[column] != ""].set_index("patient")[column]
+    if len(torn := values.index[values.index.duplicated()].unique()):
+        verb = "is labelled" if column == "label" else f"has the {column}"
         raise InputError(
-            f"patient {torn[0]} is labelled {' and '.join(labels)} ({len(torn)} such patients in all). Fusion needs "
-            "one label per patient, such as the highest of their lesions or cores. Put it in a column of one cohort, "
-            "and name that with --label COLUMN."
+            f"patient {torn[0]} {verb} {' and '.join(sorted(map(str, values[torn[0]])))} ({len(torn)} such patients "
+            f"in all). Fusion needs one {column} per patient, such as the highest of their lesions or cores. Put it "
+            f"in a column of one cohort, and name that{' with --label COLUMN' * (column == 'label')}."
         )
-    return pairs.set_index("patient")["label"]
+    return values
 
 
 def require_one_spelling(cohorts: Sequence[Cohort]) -> None:
@@ -69,7 +68,7 @@ def fuse(tables: Sequence[FeatureTable | None], sources: Sequence[Source]) -> Fe
     patients = pd.Index(pd.concat([table.rows["patient"] for table in given]).unique())
     fused = pd.DataFrame({"case": patients, "patient": patients}, index=patients)
     if "label" in given[0].rows:
-        fused["label"] = patient_labels(given).reindex(patients, fill_value="")
+        fused["label"] = of_patients(given).reindex(patients, fill_value="")
     if sites := [table.rows[["patient", "site"]] for table in given if "site" in table.rows]:
         stated = pd.concat(sites).query("site != ''")
         fused["site"] = stated.groupby("patient")["site"].first().reindex(patients, fill_value="")

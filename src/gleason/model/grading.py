@@ -17,7 +17,7 @@ from gleason.features.modalities import WORDS, kind_of_input
 from gleason.features.named_columns import absent_columns
 from gleason.features.source import Source
 from gleason.features.table import FeatureTable, joined
-from gleason.model.fusion import fuse, patient_labels, require_one_spelling
+from gleason.model.fusion import fuse, of_patients, require_one_spelling
 from gleason.model.grader import Grader, Predictions, blanked
 from gleason.model.harmonisation import LEAST_NEW_PATIENTS
 from gleason.slides.scores import agreement, slide_remarks
@@ -33,7 +33,7 @@ def grade_in_parts(
     if len(grader.sources) > 1:
         labels = None
         with suppress(InputError):  # a patient's lesions may have several labels, and grading needs none
-            labels = patient_labels([each for each in cohorts if "patient" in each.rows])
+            labels = of_patients([each for each in cohorts if "patient" in each.rows])
         yield grader.predict(fused_for(cohorts, grader.sources, extractor, labels), rules)
         return
     try:

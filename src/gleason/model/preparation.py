@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ from gleason.cohort.reading import Source as CohortSource
 from gleason.cohort.reading import load_cohort, pattern_for_test
 from gleason.cohort.spelling import find_column
 from gleason.cohort.targets import require_two_classes, wants_groups, with_classes
-from gleason.core.arguments import Names, comma_separated, listed, require_choice
+from gleason.core.arguments import Names, comma_separated, listed
 from gleason.core.errors import InputError, plural
 from gleason.core.grades import Task, for_task
 from gleason.features.copies import copies_in
@@ -30,7 +30,7 @@ from gleason.features.table import FeatureTable, joined
 from gleason.model.cautions import cautions_of
 from gleason.model.dataset import Dataset, Intake
 from gleason.model.decisions import first_positive, require_share
-from gleason.model.fusion import fuse, patient_labels, require_one_spelling, require_shared_patients
+from gleason.model.fusion import fuse, of_patients, require_one_spelling, require_shared_patients
 from gleason.model.grader import Grader
 from gleason.model.grading import fused_for
 from gleason.slides.scores import annotated_score
@@ -60,14 +60,12 @@ class Study:
     patient_pattern: str | None = None
     estimator: Any = None
     sensitivity: float | None = None
-    vet: Callable[[Sequence[Cohort]], object] = len  # may refuse the cohorts to be judged, before the long part
+    # May refuse the cohorts to be judged, before the long part. It names the columns that fused patients must keep.
+    vet: Callable[[Sequence[Cohort]], Sequence[str]] = lambda _: ()
     passed_over: tuple[str, ...] = ()  # the columns that a wildcard finds, and that cannot be features
 
     def __post_init__(self) -> None:
-        require_choice("task", self.task, get_args(Task))
         require_share("sensitivity", self.sensitivity)
-        require_choice("split", self.split, get_args(Split))
-        require_choice("treat_as", self.extractor.treat_as, ("tile", "slide"))
 
     def prepare(
         self, cohort: Cohorts | Cohort, test: Cohorts | None = None
@@ -97,7 +95,7 @@ class Study:
         left_out = [note for _, notes in chosen for note in notes]
         intakes = _intakes(cohorts + tests, chosen, len(cohorts))
         cohorts, tests = [each for each, _ in chosen[: len(cohorts)]], [each for each, _ in chosen[len(cohorts) :]]
-        self.vet(tests or cohorts)
+        further = self._further_columns(tests or cohorts, len(cohorts) > 1)
         if not with_slides:  # one slide can teach several classes
             present = require_two_classes(pd.concat([each.rows["label"] for each in cohorts]), cohorts[0].name)
             if self.sensitivity:
@@ -111,7 +109,8 @@ class Study:
             )
         study = replace(self, passed_over=unusable)
         datasets, tables = study._fused(cohorts, tests) if len(cohorts) > 1 else study._alone(cohorts[0], tests)
-        datasets = [replace(each, intakes=intakes) for each in datasets]
+        datasets = [replace(d, intakes=intakes, table=d.table if tests else further(d.table)) for d in datasets]
+        tables = list(map(further, tables))
         return self._checked(datasets, tables, cohorts[0], left_out, with_slides), tables
 
     def prepare_for(self, grader: Grader, cohort: Cohorts) -> Dataset:
@@ -130,9 +129,9 @@ class Study:
         chosen = [with_classes(each, "grade", classes, False, with_slides) for each in cohorts]
         intakes = _intakes(cohorts, chosen, 0)
         cohorts, left_out = [each for each, _ in chosen], [note for _, notes in chosen for note in notes]
-        self.vet(cohorts)
+        further = self._further_columns(cohorts, fused)
         if fused:
-            table = fused_for(cohorts, grader.sources, self.extractor, patient_labels(cohorts))
+            table = further(fused_for(cohorts, grader.sources, self.extractor, of_patients(cohorts)))
         else:
             table = self._labelled(joined(self.extractor.to_grade(cohorts[0], grader.sources[0])))
         if (unlabelled := (table.rows["label"] == "") & (table.rows["status"] == "ok")).any():
@@ -141,6 +140,14 @@ class Study:
         if dataset.usable.empty:
             raise InputError(f"no labelled case could be used. The first: {table.rows['message'].iloc[0]}")
         return self._checked([dataset], [], cohorts[0], left_out, with_slides)[0]
+
+    def _further_columns(self, cohorts: list[Cohort], fused: bool) -> Callable[[FeatureTable], FeatureTable]:
+        """A function that gives a table of fused patients the columns that `vet` names."""
+        names = [name for name in self.vet(cohorts) if fused and name not in ("site", "label")]
+        columns = {name: of_patients(cohorts, name) for name in names}
+        return lambda table: table.with_rows(
+            table.rows.assign(**{name: table.rows["patient"].map(each).fillna("") for name, each in columns.items()})
+        )
 
     def _checked(
         self, datasets: list[Dataset], tables: list[FeatureTable], cohort: Cohort, left_out: list[str], of_slides: bool
@@ -192,7 +199,7 @@ class Study:
             require_column(each, "patient")
         require_one_spelling(cohorts)
         require_shared_patients(cohorts)
-        labels = patient_labels(cohorts)
+        labels = of_patients(cohorts)
         return [each.with_rows(each.rows.assign(label=each.rows["patient"].map(labels).fillna(""))) for each in cohorts]
 
     def _alone(self, cohort: Cohort, tests: list[Cohort]) -> tuple[list[Dataset], list[FeatureTable]]:
