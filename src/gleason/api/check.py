@@ -4,13 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from gleason.cohort.problems import Problem
-from gleason.cohort.reading import (
-    Source,
-    cohort_or_images,
-    is_exam,
-    pattern_for_test,
-    read_with_problems,
-)
+from gleason.cohort.reading import Source, cohort_or_images, is_exam, pattern_for_test, read_with_problems
 from gleason.core.errors import InputError
 from gleason.core.public import public
 from gleason.features.checking import Findings, check_cohort

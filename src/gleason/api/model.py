@@ -15,9 +15,7 @@ from gleason.core.arguments import listed
 from gleason.core.errors import InputError
 from gleason.core.public import public
 from gleason.core.scoring import Guideline, ScoringRules, Specimen
-from gleason.evaluation.verdict import (
-    grading_cautions,
-)
+from gleason.evaluation.verdict import grading_cautions
 from gleason.features.extractor import Extractor
 from gleason.features.modality import CustomGroups, TreatAs
 from gleason.features.recipe import Recipe

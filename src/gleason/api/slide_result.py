@@ -1,6 +1,5 @@
 """One graded slide, in memory."""
 
-import io
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
@@ -36,7 +35,7 @@ class SlideResult:
 
     @classmethod
     def of(cls, found: Predictions) -> Self:
-        from PIL import Image
+        from gleason.report.writers.thumbnail import overview_of
 
         row = found.rows.iloc[0]
         if not found.slides:
@@ -45,13 +44,6 @@ class SlideResult:
         grid, scan, patterns = bag.grid, bag.scan, scored.patterns
         assert scan is not None
         zoom = min(OVERVIEW_PX / max(grid.tissue.shape), scan.cell_px)
-        overview = Image.new(
-            "RGB", (max(round(grid.tissue.shape[1] * zoom), 1), max(round(len(grid.tissue) * zoom), 1)), "white"
-        )
-        for box, jpeg in scan.overview:
-            top, bottom, left, right = (round(edge * zoom) for edge in box)
-            if bottom > top and right > left:
-                overview.paste(Image.open(io.BytesIO(jpeg)).resize((right - left, bottom - top)), (left, top))
         tiles = pd.DataFrame(scored.tile_columns(grid))
         tiles = tiles.assign(x_px=tiles["column"] * scan.cell_px, y_px=tiles["row"] * scan.cell_px)
         return cls(
@@ -63,7 +55,7 @@ class SlideResult:
             suspicious=patterns.suspicious,
             probabilities=np.where(patterns.labels[..., None] == NOT_GRADED, np.nan, patterns.probabilities),
             tissue_mask=scan.tissue_mask,
-            overview=np.asarray(overview),
+            overview=np.asarray(overview_of(scan, (0, len(grid.tissue), 0, grid.tissue.shape[1]), zoom)),
             cell_um=grid.cell_um,
             cell_px=scan.cell_px,
         )

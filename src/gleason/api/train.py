@@ -123,18 +123,13 @@ def train(
         advance(1)
     at_chance = not ranks_above_chance(out_of_fold, grader.classes, seed)
     grader = replace(grader, training={**grader.training, "at_chance": at_chance}, card=card)
-    table, source = dataset.table, grader.sources[0]
-    notes = [*[AT_CHANCE] * at_chance, *dataset.notes, *grader.classifier.notes]
-    if (decide := grader.classifier.decide).threshold is not None:
-        notes.append(
-            f"For a sensitivity of {decide.sensitivity:g}, a case is positive from a probability of "
-            f"{decide.threshold:.3f} of {' or '.join(grader.classes[decide.first_positive :])}."
-        )
+    table, source, told = dataset.table, grader.sources[0], ModelCard(grader)
+    notes = [*[AT_CHANCE] * at_chance, *dataset.notes, *grader.classifier.notes, *filter(None, [told.threshold])]
     if dataset.with_slides and (limits := limits_of(grader.classes)):
         notes.append(f"On slides, {limits}.")
     if table.image_columns and source.extracted and not source.from_images:
         notes.append(TABLES_ONLY)
-    if ModelCard(grader).holds_training_rows:
+    if told.holds_training_rows:
         notes.append(HOLDS_ROWS)
     cases = table.with_rows(without_features(table.rows))
     model = Model(grader, own_groups, tuple(notes), cases.to_frame())

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 import gleason
 from gleason.cli.commands import app
+from gleason.core.errors import plural
 
 
 @app.command(name="map", sort_key=5)
@@ -42,4 +43,4 @@ def map_features(
     """
     files = gleason.map_features(image, mask=mask, out=out, params=params, roi=roi, series=series, quiet=quiet)
     if not quiet:
-        print(f"Wrote {len(files):,} map{'s' * (len(files) != 1)} to {out}")
+        print(f"Wrote {plural(len(files), 'map')} to {out}")

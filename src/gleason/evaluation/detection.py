@@ -1,16 +1,15 @@
 """The yes-or-no questions within a grading: is there cancer, and is it significant?"""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gleason.cohort.patients import resampling_units
 from gleason.core.grades import BENIGN, CANCER, INSIGNIFICANT, SIGNIFICANT, SUSPICIOUS, for_task
+from gleason.evaluation import intervals
 from gleason.evaluation.calibration import calibration_line
-from gleason.evaluation.intervals import Ranking, Series, estimate, indicators, of_area, of_share, resampled
+from gleason.evaluation.intervals import Ranking, Series, estimate, indicators, of_area, of_share
 from gleason.evaluation.metrics import probabilities_of
 
 THRESHOLDS = np.arange(1, 100) / 100  # of the decision curve
@@ -65,7 +64,7 @@ def _counts(graded: pd.DataFrame, among: np.ndarray, wrong: np.ndarray) -> tuple
 
 def _answered(graded: pd.DataFrame, positive: list[str], seed: int, curves: bool) -> dict[str, Any]:
     (truth, risk), called = truth_and_risk(graded, positive), _called(graded, positive)
-    patients, patient_of_row = np.unique(resampling_units(graded).to_numpy(str), return_inverse=True)
+    patient_of_row = intervals.patient_numbers(graded)
     cells, ranking = indicators(2 * truth + called, 4), Ranking(risk, truth)
     reached = np.searchsorted(THRESHOLDS, risk, side="right")
     sides = [indicators(reached, len(THRESHOLDS) + 1, side) for side in (truth, ~truth)]
@@ -85,8 +84,7 @@ def _answered(graded: pd.DataFrame, positive: list[str], seed: int, curves: bool
             found["net_benefit"] = (true - false * odds) / (cleared + alarms + missed + hits)[:, None]
         return found
 
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        series = resampled(statistics, patient_of_row, len(patients), seed)
+    series = intervals.resampled(statistics, patient_of_row, seed)
     prevalence, rate = float(truth.mean()), float(called.mean())
     shares = {  # with what a guesser would score who says yes as often as the model does
         "sensitivity": (rate, called, truth),

@@ -1,25 +1,36 @@
 """95% intervals that take the patient for the unit."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 from scipy.special import betaincinv, ndtri
+
+from gleason.cohort.patients import resampling_units
 
 RESAMPLES = 1000
 FEW_PATIENTS = 5  # resampling fewer says nothing of the patients who were not seen
 Z = float(ndtri(0.975))
+ENDS = ("value", "low", "high")
 
 Estimate = dict[str, Any]  # `value`, `low`, `high` and `chance`; None where undefined
 Series = dict[str, np.ndarray]  # each statistic as observed, then under each resampling
 
 
+def patient_numbers(graded: pd.DataFrame) -> np.ndarray:
+    return np.unique(resampling_units(graded).to_numpy(str), return_inverse=True)[1]
+
+
 def resampled(
-    statistics: Callable[[np.ndarray], Series], patient_of_row: np.ndarray, n_patients: int, seed: int
+    statistics: Callable[[np.ndarray], Series], patient_of_row: np.ndarray, seed: int, n_patients: int = 0
 ) -> Series:
-    """`statistics` takes (weightings, rows): how often each row's patient was drawn."""
-    chunks = [statistics(counts[:, patient_of_row]) for counts in _draws(n_patients, len(patient_of_row), seed)]
+    """`statistics` takes (weightings, rows): how often each row's patient was drawn. It gives NaN for undefined."""
+    draws = _draws(n_patients or patient_of_row.max() + 1, len(patient_of_row), seed)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        chunks = [statistics(counts[:, patient_of_row]) for counts in draws]
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
@@ -38,7 +49,7 @@ def estimate(series: np.ndarray, chance: float | None = None) -> Estimate:
     """With the percentile interval."""
     value, draws = series[0], series[1:][np.isfinite(series[1:])]
     if not np.isfinite(value) or not len(draws):
-        return {"value": None, "low": None, "high": None, "chance": chance}
+        return dict.fromkeys(ENDS) | {"chance": chance}
     low, high = np.quantile(draws, [0.025, 0.975])
     return {"value": float(value), "low": float(low), "high": float(high), "chance": chance}
 

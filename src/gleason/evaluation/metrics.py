@@ -65,9 +65,9 @@ class Outcomes:
             "confident_right": (confidence >= CONFIDENT) & right,
         }
         if "plausible" in predictions:
-            sets = [text.split(SET_SEPARATOR) for text in predictions["plausible"]]
-            self.means["plausible_coverage"] = [a in b for a, b in zip(predictions["label"], sets, strict=True)]
-            self.means["plausible_size"] = [len(each) for each in sets]
+            labels, sets = predictions["label"].tolist(), predictions["plausible"].str.split(SET_SEPARATOR).tolist()
+            self.means["plausible_coverage"] = np.array([a in b for a, b in zip(labels, sets, strict=True)])
+            self.means["plausible_size"] = np.array([len(each) for each in sets])
         hits, sizes = np.bincount(self.truth[right], minlength=k), np.bincount(self.truth, minlength=k)
         self._recall = np.divide(hits, sizes, out=np.full(k, np.nan), where=sizes > 0)
         self._rankings = [Ranking(self.probabilities[:, c], self.truth == c) for c in range(k)]
@@ -86,7 +86,7 @@ class Outcomes:
             steady = np.where(actual > 0, recall, self._recall)
             false_positive_rate = (called - hits) / (total[:, None] - actual)
             areas = np.column_stack([ranking.roc_area(weights) for ranking in self._rankings])
-            found = {name: weights @ np.asarray(values, float) / total for name, values in self.means.items()}
+            found = {name: weights @ values / total for name, values in self.means.items()}
             found["confident_accuracy"] = found.pop("confident_right") / found["confident_share"]
             if BENIGN in self.classes:
                 found["cancer_roc_area"] = areas[:, self.classes.index(BENIGN)]
@@ -108,7 +108,7 @@ class Outcomes:
 
     def resampled(self, patients: np.ndarray, seed: int) -> Series:
         """Each metric as observed, then under each resampling of `patients` (sorted, and holding all of ours)."""
-        return resampled(self.statistics, np.searchsorted(patients, self.units), len(patients), seed)
+        return resampled(self.statistics, np.searchsorted(patients, self.units), seed, len(patients))
 
 
 def measure(predictions: pd.DataFrame, classes: Sequence[str], seed: int = 0) -> dict[str, Any]:
@@ -182,7 +182,7 @@ def _of_all(
     right, confident = outcomes.truth == outcomes.predicted, outcomes.means["confident_share"]
     shares = {"accuracy": (right, True), "confident_share": (confident, True), "confident_accuracy": (right, confident)}
     if "plausible_coverage" in found:
-        shares["plausible_coverage"] = np.array(outcomes.means["plausible_coverage"]), True
+        shares["plausible_coverage"] = outcomes.means["plausible_coverage"], True
     found = found | {name: of_share(found[name], patient_of_row, *rows) for name, rows in shares.items()}
     recalls, areas, sizes = ([each[key] for each in per_class] for key in ("sensitivity", "roc_area", "cases"))
     found["balanced_accuracy"] = of_mean(found["balanced_accuracy"], recalls)

@@ -1,6 +1,5 @@
 """Several people's grades: how well they agree with each other, and the model with each of them."""
 
-import warnings
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
@@ -10,7 +9,6 @@ import pandas as pd
 
 from gleason.cohort.cohort import Cohort
 from gleason.cohort.labels import holds_sums, parse_label, scale_of
-from gleason.cohort.patients import resampling_units
 from gleason.cohort.targets import wants_groups
 from gleason.core.errors import InputError
 from gleason.core.grades import (
@@ -24,16 +22,8 @@ from gleason.core.grades import (
     grade_steps,
     in_order,
 )
-from gleason.evaluation.intervals import (
-    Series,
-    estimate,
-    indicators,
-    of_kappa,
-    of_mean,
-    of_share,
-    quadratic_kappa,
-    resampled,
-)
+from gleason.evaluation import intervals
+from gleason.evaluation.intervals import Series, estimate, indicators, of_kappa, of_mean, of_share, quadratic_kappa
 
 MODEL = "the model"
 # The header under which a bare number, or a yes or no, means what it does among such labels.
@@ -84,9 +74,7 @@ def reader_agreement(graded: pd.DataFrame, readers: Sequence[str], task: Task, s
         means = {"among_readers": among, "model_with_readers": model, "difference": model - among}
         return {"kappas": kappas, "same": same} | means
 
-    patients, patient_of_row = np.unique(resampling_units(graded).to_numpy(str), return_inverse=True)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        series = resampled(statistics, patient_of_row, len(patients), seed)
+    series = intervals.resampled(statistics, patient_of_row := intervals.patient_numbers(graded), seed)
     rows = []
     for at, ((a, b), read) in enumerate(both.items()):
         agreement = of_share(estimate(series["same"][:, at]), patient_of_row, codes[a] == codes[b], read)

@@ -8,6 +8,7 @@ import pandas as pd
 from gleason.core.errors import plural
 from gleason.core.grades import SIGNIFICANT
 from gleason.evaluation.detection import title_of
+from gleason.evaluation.intervals import ENDS
 from gleason.model.card import AT_CHANCE
 
 SMALL_COHORT = 20
@@ -22,10 +23,8 @@ SETTING = {
 }
 
 
-def with_interval(estimate: Mapping[str, Any]) -> str:
-    if estimate["value"] is None:
-        return "undefined"
-    return f"{estimate['value']:.2f} (95% interval {estimate['low']:.2f} to {estimate['high']:.2f})"
+def with_interval(estimate: Mapping[str, Any], form: str = "{:.2f} (95% interval {:.2f} to {:.2f})") -> str:
+    return "undefined" if estimate["value"] is None else form.format(*(estimate[end] for end in ENDS))
 
 
 def verdict(metrics: Mapping[str, Any]) -> str:

@@ -90,6 +90,15 @@ class ModelCard:
         )
 
     @property
+    def threshold(self) -> str:
+        """From which probability a case is positive; empty for a model that was given no sensitivity."""
+        if (decide := self._grader.classifier.decide).threshold is None:
+            return ""
+        reached = f"a sensitivity of {decide.sensitivity:g}" if decide.sensitivity else "an unknown sensitivity"
+        positive = " or ".join(self._grader.classes[decide.first_positive :])
+        return f"A case is positive from a probability of {decide.threshold:.3f} of {positive}, for {reached}."
+
+    @property
     def limits(self) -> list[str]:
         return [*self._limits(), *self._grader.card.limits]
 
@@ -142,13 +151,8 @@ class ModelCard:
             yield "It was adapted to one laboratory's cases: use it on theirs, and the original model on others'."
             if not changes[-1].after:
                 yield "None of those cases could be held out, so what adapting did to its accuracy is unknown."
-        if (decide := grader.classifier.decide).threshold is not None:
-            reached = "an unknown sensitivity"
-            reached = f"a sensitivity of {decide.sensitivity:g}" if decide.sensitivity else reached
-            yield (
-                f"A case is positive from a probability of {decide.threshold:.3f} of "
-                f"{' or '.join(grader.classes[decide.first_positive :])}, for {reached}."
-            )
+        if self.threshold:
+            yield self.threshold
         if self.slides and (limit := limits_of(grader.classes)):
             yield f"On slides, {limit}."
         if not any(source.from_images for source in grader.sources):
@@ -169,6 +173,5 @@ def table_lines(columns: Mapping[str, Sensitivities]) -> list[str]:
 
 def _counted(cases: Mapping[str, int], patients: int | None) -> str:
     each = ", ".join(f"{count:,} {name}" for name, count in cases.items())
-    return f"{plural(sum(cases.values()), 'case')} ({each})" + (
-        f" of {plural(patients, 'patient')}" if patients else ""
-    )
+    whose = f" of {plural(patients, 'patient')}" if patients else ""
+    return f"{plural(sum(cases.values()), 'case')} ({each}){whose}"

@@ -34,8 +34,6 @@ def column_cautions(rows: pd.DataFrame, sources: tuple[Source, ...]) -> Iterator
 
 def _giveaways(values: pd.DataFrame, labels: pd.Series) -> Iterator[str]:
     """A column that tells each class from every other: by its order, or by its few values."""
-    from scipy.stats import rankdata
-
     if len(values) < LEAST_ROWS or labels.nunique() < 2:
         return
     sample = np.unique(np.linspace(0, len(values) - 1, min(len(values), 2000)).astype(int))
@@ -43,25 +41,19 @@ def _giveaways(values: pd.DataFrame, labels: pd.Series) -> Iterator[str]:
     filled, classes = np.nan_to_num(values.to_numpy(), nan=-np.finfo(float).max), pd.factorize(labels)[0]
     sizes = np.bincount(classes)
     # The share of the variance in a column's ranks that lies between the classes, of the most that could.
-    ranks = rankdata(filled, axis=0) - (len(filled) + 1) / 2
+    ranks = pd.DataFrame(filled).rank().to_numpy() - (len(filled) + 1) / 2
     between = ((np.eye(len(sizes))[classes].T @ ranks) ** 2 / sizes[:, None]).sum(axis=0)
     ordered = between >= (2 * GIVEAWAY_AUC - 1) ** 2 * (len(filled) ** 3 - (sizes**3.0).sum()) / 12
     found = dict.fromkeys(name.partition("=")[0] for name in values.columns[ordered])
     few = (np.diff(np.sort(filled, axis=0), axis=0) != 0).sum(axis=0) < min(MOST_VALUES, len(filled) / 4)
-    columns: dict[str, list[int]] = {}
-    for at in np.flatnonzero(few):
-        columns.setdefault(values.columns[at].partition("=")[0], []).append(
-            int(at)
-        )  # a text is a column for each category
+    columns: dict[str, list[int]] = {}  # a text is a column for each category
+    for at in np.flatnonzero(few).tolist():
+        columns.setdefault(values.columns[at].partition("=")[0], []).append(at)
     for name, own in columns.items():
         cells = np.unique(filled[:, own], axis=0, return_inverse=True)[1].ravel()
-        counts = np.bincount(cells * len(sizes) + classes, minlength=(cells.max() + 1) * len(sizes)).reshape(
-            -1, len(sizes)
-        )
-        settled = counts.max(axis=1).sum() / len(cells)
-        if (counts / sizes).max(axis=1).sum() / len(sizes) >= GIVEAWAY or 1 - settled < (
-            1 - sizes.max() / len(cells)
-        ) / 5:
+        np.add.at(counts := np.zeros((cells.max() + 1, len(sizes))), (cells, classes), 1)
+        wrong, wrong_by_guessing = len(cells) - counts.max(axis=1).sum(), len(cells) - sizes.max()
+        if (counts / sizes).max(axis=1).sum() / len(sizes) >= GIVEAWAY or wrong < wrong_by_guessing / 5:
             found[name] = None
     for name in list(found)[:MOST_NAMED]:
         yield (

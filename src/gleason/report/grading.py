@@ -13,12 +13,7 @@ from gleason.core.features import group_indices
 from gleason.core.grades import LABELS, in_order
 from gleason.core.scoring import ScoringRules
 from gleason.evaluation.saved_model import evaluation_of_grades
-from gleason.evaluation.verdict import (
-    MANY_UNFAMILIAR,
-    grading_cautions,
-    unfamiliar_share,
-    unfamiliarity_advice,
-)
+from gleason.evaluation.verdict import MANY_UNFAMILIAR, grading_cautions, unfamiliar_share, unfamiliarity_advice
 from gleason.features.extractor import Extractor
 from gleason.features.table import FeatureTable
 from gleason.model.card import ModelCard

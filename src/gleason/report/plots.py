@@ -1,6 +1,7 @@
 """The plots of an evaluation, each drawn on axes that it is given."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -10,9 +11,10 @@ from matplotlib.axes import Axes
 
 from gleason.core.errors import InputError
 from gleason.evaluation.detection import title_of, truth_and_risk
-from gleason.evaluation.intervals import Estimate
+from gleason.evaluation.intervals import ENDS, Estimate
 from gleason.evaluation.metrics import BINS, probabilities_of
 from gleason.evaluation.results import Evaluation
+from gleason.evaluation.verdict import with_interval
 from gleason.report.colours import colour_of
 
 INK = "#33475b"  # for what is no class
@@ -24,6 +26,7 @@ ABOVE: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 0.99), "bord
 SQUARE: dict[str, Any] = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02), "aspect": "equal"}
 CASES_PER_BIN = 20
 MAX_CORNERS = 2000  # of an ROC curve: more cannot be seen, and make the file large
+_short = partial(with_interval, form="{:.2f} ({:.2f}-{:.2f})")
 
 
 def roc(axes: Axes, evaluation: Evaluation) -> None:
@@ -218,12 +221,8 @@ def _part(evaluation: Evaluation, key: str, needs: str) -> Any:
 
 
 def _ends(estimates: list[Estimate]) -> np.ndarray:
-    return np.array([[each[end] for each in estimates] for end in ("value", "low", "high")], float)
+    return np.array([[each[end] for each in estimates] for end in ENDS], float)
 
 
 def _number(value: float | None) -> str:
     return "undefined" if value is None else f"{round(value, 2) + 0:.2f}"
-
-
-def _short(found: Estimate) -> str:
-    return "undefined" if found["value"] is None else "{value:.2f} ({low:.2f}-{high:.2f})".format(**found)
