@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
+from gleason.evaluation.intervals import Patients, Ranking
 from gleason.evaluation.metrics import Outcomes, measure, paired_differences
 
 CLASSES = ["benign", "G3", "G4"]
@@ -46,6 +47,15 @@ def test_metrics_equal_scikit_learns(seed, rows):
         "roc_area": reference.roc_auc_score(is_g3, probabilities[:, 1]),
     }
     assert {name: found["per_class"]["G3"][name]["value"] for name in of_class} == pytest.approx(of_class)
+
+
+@given(st.integers(0, 10_000), st.integers(1, 30))
+def test_the_auc_of_weighted_patients_equals_scikit_learns(seed, levels):
+    random = np.random.default_rng(seed)
+    scores, positive, patient = random.integers(levels, size=40), np.arange(40) < 15, random.integers(9, size=40)
+    weights = random.integers(1, 4, size=(2, 9)).astype(float)
+    expected = [reference.roc_auc_score(positive, scores, sample_weight=each[patient]) for each in weights]
+    assert Ranking(scores, positive, Patients(patient, 9)).roc_area(weights) == pytest.approx(expected)
 
 
 def test_calibration_error_and_chance_by_hand():
@@ -102,8 +112,9 @@ def test_a_class_of_one_patient_does_not_lift_the_interval_when_it_is_not_drawn(
     table = predictions(0, skill=20)
     table = table.drop(table.index[table["label"] == "G4"][1:]).replace({"predicted": {"G4": "G3"}})
     found = measure(table, CLASSES)["balanced_accuracy"]
-    outcomes = Outcomes(table, CLASSES)
-    assert outcomes.resampled(np.unique(outcomes.units), 0)["balanced_accuracy"] == pytest.approx(2 / 3)
+    (patients,) = Patients.of(table)
+    resampled = patients.resampled(Outcomes(table, CLASSES, patients).statistics, 0)
+    assert resampled["balanced_accuracy"] == pytest.approx(2 / 3)
     assert found["low"] < 2 / 3 < found["high"] < 1
 
 

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gleason.core.grades import BENIGN, CANCER, INSIGNIFICANT, SIGNIFICANT, SUSPICIOUS, for_task
-from gleason.evaluation import intervals
 from gleason.evaluation.calibration import calibration_line
-from gleason.evaluation.intervals import Ranking, Series, estimate, indicators, of_area, of_share
+from gleason.evaluation.intervals import Patients, Ranking, Series, estimate, of_area, of_share
 from gleason.evaluation.metrics import probabilities_of
 
 THRESHOLDS = np.arange(1, 100) / 100  # of the decision curve
@@ -64,10 +63,10 @@ def _counts(graded: pd.DataFrame, among: np.ndarray, wrong: np.ndarray) -> tuple
 
 def _answered(graded: pd.DataFrame, positive: list[str], seed: int, curves: bool) -> dict[str, Any]:
     (truth, risk), called = truth_and_risk(graded, positive), _called(graded, positive)
-    patient_of_row = intervals.patient_numbers(graded)
-    cells, ranking = indicators(2 * truth + called, 4), Ranking(risk, truth)
+    (patients,) = Patients.of(graded)
+    cells, ranking = patients.sums(2 * truth + called, 4), Ranking(risk, truth, patients)
     reached = np.searchsorted(THRESHOLDS, risk, side="right")
-    sides = [indicators(reached, len(THRESHOLDS) + 1, side) for side in (truth, ~truth)]
+    sides = [patients.sums(reached, len(THRESHOLDS) + 1, side) for side in (truth, ~truth)]
     odds = THRESHOLDS / (1 - THRESHOLDS)
 
     def statistics(weights: np.ndarray) -> Series:
@@ -84,7 +83,7 @@ def _answered(graded: pd.DataFrame, positive: list[str], seed: int, curves: bool
             found["net_benefit"] = (true - false * odds) / (cleared + alarms + missed + hits)[:, None]
         return found
 
-    series = intervals.resampled(statistics, patient_of_row, seed)
+    series = patients.resampled(statistics, seed)
     prevalence, rate = float(truth.mean()), float(called.mean())
     shares = {  # with what a guesser would score who says yes as often as the model does
         "sensitivity": (rate, called, truth),
@@ -96,9 +95,9 @@ def _answered(graded: pd.DataFrame, positive: list[str], seed: int, curves: bool
     found["positives"], found["missed"] = _counts(graded, truth, ~called)
     found["negatives"], found["false_alarms"] = _counts(graded, ~truth, called)
     for name, (chance, hit, among) in shares.items():
-        found[name] = of_share(estimate(series[name], chance), patient_of_row, hit, among)
-    found["roc_area"] = of_area(estimate(series["roc_area"], 0.5), patient_of_row, truth)
-    found |= calibration_line(truth, risk, patient_of_row)
+        found[name] = of_share(estimate(series[name], chance), patients.of_row, hit, among)
+    found["roc_area"] = of_area(estimate(series["roc_area"], 0.5), patients.of_row, truth)
+    found |= calibration_line(truth, risk, patients.of_row)
     if curves:
         low, high = np.quantile(series["net_benefit"][1:], [0.025, 0.975], axis=0)
         curve = {"threshold": THRESHOLDS, "net_benefit": series["net_benefit"][0], "low": low, "high": high}

@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,29 +21,42 @@ Estimate = dict[str, Any]  # `value`, `low`, `high` and `chance`; None where und
 Series = dict[str, np.ndarray]  # each statistic as observed, then under each resampling
 
 
-def patient_numbers(graded: pd.DataFrame) -> np.ndarray:
-    return np.unique(resampling_units(graded).to_numpy(str), return_inverse=True)[1]
+@dataclass(frozen=True)
+class Patients:
+    """Whose each row is. A statistic takes `weights` (weightings, patients), which say how often each was drawn."""
 
+    of_row: np.ndarray
+    count: int
 
-def resampled(
-    statistics: Callable[[np.ndarray], Series], patient_of_row: np.ndarray, seed: int, n_patients: int = 0
-) -> Series:
-    """`statistics` takes (weightings, rows): how often each row's patient was drawn. It gives NaN for undefined."""
-    draws = _draws(n_patients or patient_of_row.max() + 1, len(patient_of_row), seed)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        chunks = [statistics(counts[:, patient_of_row]) for counts in draws]
-    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+    @classmethod
+    def of(cls, *tables: pd.DataFrame) -> list[Self]:
+        """For each table, numbered alike in all."""
+        units = [resampling_units(table).to_numpy(str) for table in tables]
+        everyone = np.unique(np.concatenate(units))
+        return [cls(np.searchsorted(everyone, own), len(everyone)) for own in units]
 
+    def sums(self, columns: np.ndarray, width: int, values: np.ndarray | float = 1.0) -> csr_array:
+        """(patients, width), so that `weights @` it sums the `values` of each column's rows."""
+        each = np.broadcast_to(values, columns.shape).astype(float)
+        found = csr_array((each, (self.of_row, columns)), shape=(self.count, width))
+        found.eliminate_zeros()
+        return found
 
-def _draws(n_patients: int, n_rows: int, seed: int) -> Iterator[np.ndarray]:
-    """How often each patient is drawn: once each at first, then at random, in chunks of bounded memory."""
-    yield np.ones((1, n_patients))
-    random, chunk = np.random.default_rng(seed), max(1, 2_000_000 // max(n_rows, n_patients))
-    for start in range(0, RESAMPLES, chunk):
-        picks = random.integers(n_patients, size=(min(chunk, RESAMPLES - start), n_patients))
-        picks += n_patients * np.arange(len(picks))[:, None]
-        # In Fortran's order, taking rows' columns and multiplying by sparse matrices copy nothing more.
-        yield np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).astype(float, order="F")
+    def resampled(self, statistics: Callable[[np.ndarray], Series], seed: int) -> Series:
+        """What is undefined comes as NaN."""
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            chunks = list(map(statistics, self._draws(seed)))
+        return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+
+    def _draws(self, seed: int) -> Iterator[np.ndarray]:
+        """Once each at first, then at random, in chunks of bounded memory."""
+        yield np.ones((1, self.count))
+        random, chunk = np.random.default_rng(seed), max(16, 500_000 // max(len(self.of_row), self.count))
+        for start in range(0, RESAMPLES, chunk):
+            picks = random.integers(self.count, size=(min(chunk, RESAMPLES - start), self.count))
+            picks += self.count * np.arange(len(picks))[:, None]
+            # In Fortran's order, multiplying by sparse matrices copies nothing more.
+            yield np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).astype(float, order="F")
 
 
 def estimate(series: np.ndarray, chance: float | None = None) -> Estimate:
@@ -112,26 +126,20 @@ def of_kappa(found: Estimate, agreement: Estimate, by_luck: float) -> Estimate:
     return widened(found, max(low, -1), min(high, 1))
 
 
-def indicators(columns: np.ndarray, width: int, values: np.ndarray | None = None) -> csr_array:
-    """(rows, width), so that `weights @` it sums each column's rows."""
-    values = np.ones(len(columns)) if values is None else values.astype(float)
-    return csr_array((values, (np.arange(len(columns)), columns)), shape=(len(columns), width))
-
-
 class Ranking:
     """Positive rows against the rest, with ties counted as half."""
 
-    def __init__(self, scores: np.ndarray, positive: np.ndarray) -> None:
-        rank = np.unique(scores, return_inverse=True)[1]
-        # Neighbours in rank with no positive between them can be summed, and so can those with no negative.
-        kinds = (np.bincount(rank, positive) > 0) + 2 * (np.bincount(rank, ~positive) > 0)
-        run = np.cumsum((np.diff(kinds, prepend=0) != 0) | (kinds == 3)) - 1
-        self._positive, self._negative = (indicators(run[rank], run[-1] + 1, side) for side in (positive, ~positive))
+    def __init__(self, scores: np.ndarray, positive: np.ndarray, patients: Patients) -> None:
+        negatives = np.sort(scores[~positive])
+        below, up_to = (np.searchsorted(negatives, scores, side) for side in ("left", "right"))
+        cuts = np.union1d(below[positive], up_to[positive])  # the negatives between two of these can be summed
+        self._negative = patients.sums(np.searchsorted(cuts, below, "right"), len(cuts) + 1, ~positive)
+        halves = (patients.sums(np.searchsorted(cuts, each), len(cuts) + 1, positive / 2) for each in (below, up_to))
+        self._positive = next(halves) + next(halves)
 
     def roc_area(self, weights: np.ndarray) -> np.ndarray:
-        positive, negative = weights @ self._positive, weights @ self._negative
-        beaten = negative.cumsum(axis=1) - negative / 2
-        return (positive * beaten).sum(axis=1) / (positive.sum(axis=1) * negative.sum(axis=1))
+        positive, beaten = weights @ self._positive, (weights @ self._negative).cumsum(axis=1)
+        return np.einsum("wc,wc->w", positive, beaten) / (positive.sum(axis=1) * beaten[:, -1])
 
 
 def quadratic_kappa(confusion: np.ndarray, steps: list[int]) -> np.ndarray:

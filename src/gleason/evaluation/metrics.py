@@ -12,16 +12,15 @@ from gleason.core.grades import BENIGN, SET_SEPARATOR, grade_steps
 from gleason.evaluation.intervals import (
     FEW_PATIENTS,
     Estimate,
+    Patients,
     Ranking,
     Series,
     estimate,
-    indicators,
     of_area,
     of_kappa,
     of_mean,
     of_share,
     quadratic_kappa,
-    resampled,
     widened,
 )
 from gleason.learn.pipeline import OutOfFold
@@ -43,22 +42,21 @@ def confidence_bins(confidence: np.ndarray) -> np.ndarray:
 
 
 class Outcomes:
-    """Graded rows, arranged so that every metric follows quickly from any weighting of them."""
+    """Graded rows, arranged so that every metric follows quickly from any weighting of their patients."""
 
-    def __init__(self, predictions: pd.DataFrame, classes: Sequence[str]) -> None:
+    def __init__(self, predictions: pd.DataFrame, classes: Sequence[str], patients: Patients) -> None:
         self.classes, k, rows = list(classes), len(classes), np.arange(len(predictions))
-        self.units = resampling_units(predictions).to_numpy(str)
         self.truth = pd.Index(classes).get_indexer(predictions["label"])
         self.predicted = predicted = pd.Index(classes).get_indexer(predictions["predicted"])
         self.probabilities = probabilities_of(predictions, classes)
-        self.patients = np.array([len(set(self.units[self.truth == c])) for c in range(k)])
+        self.patients = np.array([len(np.unique(patients.of_row[self.truth == c])) for c in range(k)])
         self.cases = np.array([predictions["case"][self.truth == c].nunique() for c in range(k)])
         self.common = (self.patients >= FEW_PATIENTS) & (self.cases >= FEW_CASES)
 
         confidence, right = self.probabilities[rows, predicted], predicted == self.truth
         bins = confidence_bins(confidence)
-        self._cells = indicators(self.truth * k + predicted, k * k)
-        self._gaps = indicators(bins, BINS, right - confidence)
+        self._cells = patients.sums(self.truth * k + predicted, k * k)
+        self._gaps = patients.sums(bins, BINS, right - confidence)
         self.means: dict[str, Any] = {
             "brier": ((self.probabilities - np.eye(k)[self.truth]) ** 2).sum(axis=1),
             "confident_share": confidence >= CONFIDENT,
@@ -68,25 +66,26 @@ class Outcomes:
             labels, sets = predictions["label"].tolist(), predictions["plausible"].str.split(SET_SEPARATOR).tolist()
             self.means["plausible_coverage"] = np.array([a in b for a, b in zip(labels, sets, strict=True)])
             self.means["plausible_size"] = np.array([len(each) for each in sets])
+        self._sums = {name: np.bincount(patients.of_row, each, patients.count) for name, each in self.means.items()}
         hits, sizes = np.bincount(self.truth[right], minlength=k), np.bincount(self.truth, minlength=k)
         self._recall = np.divide(hits, sizes, out=np.full(k, np.nan), where=sizes > 0)
-        self._rankings = [Ranking(self.probabilities[:, c], self.truth == c) for c in range(k)]
+        self._rankings = [Ranking(self.probabilities[:, c], self.truth == c, patients) for c in range(k)]
 
     def confusion(self, weights: np.ndarray) -> np.ndarray:
         """(weightings, true class, predicted class)."""
         return (weights @ self._cells).reshape(len(weights), len(self.classes), -1)
 
     def statistics(self, weights: np.ndarray) -> Series:
-        """Each metric under each row of `weights` (weightings, rows); NaN where it is undefined."""
+        """Each metric under each row of `weights` (weightings, patients); NaN where it is undefined."""
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            confusion, total = self.confusion(weights), weights.sum(axis=1)
+            confusion = self.confusion(weights)
             actual, called, hits = confusion.sum(axis=2), confusion.sum(axis=1), np.einsum("bii->bi", confusion)
-            recall = hits / actual
+            recall, total = hits / actual, actual.sum(axis=1)
             # A rare class that a resampling misses keeps its recall, or the mean would jump to the other classes'.
             steady = np.where(actual > 0, recall, self._recall)
             false_positive_rate = (called - hits) / (total[:, None] - actual)
             areas = np.column_stack([ranking.roc_area(weights) for ranking in self._rankings])
-            found = {name: weights @ values / total for name, values in self.means.items()}
+            found = {name: weights @ sums / total for name, sums in self._sums.items()}
             found["confident_accuracy"] = found.pop("confident_right") / found["confident_share"]
             if BENIGN in self.classes:
                 found["cancer_roc_area"] = areas[:, self.classes.index(BENIGN)]
@@ -106,20 +105,16 @@ class Outcomes:
                 "class_roc_area": areas,
             }
 
-    def resampled(self, patients: np.ndarray, seed: int) -> Series:
-        """Each metric as observed, then under each resampling of `patients` (sorted, and holding all of ours)."""
-        return resampled(self.statistics, np.searchsorted(patients, self.units), seed, len(patients))
-
 
 def measure(predictions: pd.DataFrame, classes: Sequence[str], seed: int = 0) -> dict[str, Any]:
     """The metrics of graded rows, which have `case`, `label`, `predicted`, `p_<class>` and perhaps `patient`.
 
     Each is {"value", "low", "high", "chance"}, with a 95% percentile interval. Repeats are pooled.
     """
-    outcomes = Outcomes(predictions, classes)
-    patients, patient_of_row = np.unique(outcomes.units, return_inverse=True)
-    series = outcomes.resampled(patients, seed)
-    confusion = outcomes.confusion(np.ones((1, len(predictions))))[0]
+    (patients,) = Patients.of(predictions)
+    outcomes, patient_of_row = Outcomes(predictions, classes, patients), patients.of_row
+    series = patients.resampled(outcomes.statistics, seed)
+    confusion = outcomes.confusion(np.ones((1, patients.count)))[0]
     shares, called = confusion.sum(axis=1) / confusion.sum(), confusion.sum(axis=0) / confusion.sum()
     chance = {
         "accuracy": float(shares.max()),
@@ -147,7 +142,7 @@ def measure(predictions: pd.DataFrame, classes: Sequence[str], seed: int = 0) ->
         "classes": list(classes),
         "common_classes": [name for name, kept in zip(classes, outcomes.common, strict=True) if kept],
         "cases": predictions["case"].nunique(),
-        "patients": len(patients),
+        "patients": patients.count,
         "ranks_above_chance": ranks,
         "grades_above_chance": ranks and grades,
         **overall,
@@ -205,12 +200,11 @@ def paired_differences(
     keys = [table["case"] for table in (predictions, reference)]
     if not alike or not keys[0].isin(keys[1]).any():
         keys = [resampling_units(table) for table in (predictions, reference)]
-    pair = [
-        Outcomes(predictions[keys[0].isin(keys[1])], classes),
-        Outcomes(reference[keys[1].isin(keys[0])], classes),
-    ]
-    patients = np.union1d(pair[0].units, pair[1].units)
-    ours, theirs = (outcomes.resampled(patients, seed) for outcomes in pair)
+    pair = predictions[keys[0].isin(keys[1])], reference[keys[1].isin(keys[0])]
+    ours, theirs = (
+        patients.resampled(Outcomes(table, classes, patients).statistics, seed)
+        for table, patients in zip(pair, Patients.of(*pair), strict=True)
+    )
     return {name: estimate(ours[name] - theirs[name], 0.0) for name in COMPARED if name in ours and name in theirs}
 
 

@@ -22,8 +22,7 @@ from gleason.core.grades import (
     grade_steps,
     in_order,
 )
-from gleason.evaluation import intervals
-from gleason.evaluation.intervals import Series, estimate, indicators, of_kappa, of_mean, of_share, quadratic_kappa
+from gleason.evaluation.intervals import Patients, Series, estimate, of_kappa, of_mean, of_share, quadratic_kappa
 
 MODEL = "the model"
 # The header under which a bare number, or a yes or no, means what it does among such labels.
@@ -63,7 +62,8 @@ def reader_agreement(graded: pd.DataFrame, readers: Sequence[str], task: Task, s
     codes, k = {name: pd.Index(classes).get_indexer(grades[name]) for name in grades}, len(classes)
     pairs = [*combinations(readers, 2), *((MODEL, reader) for reader in readers)]
     both = {(a, b): (codes[a] >= 0) & (codes[b] >= 0) for a, b in pairs}
-    cells = [indicators((codes[a] * k + codes[b]) * both[a, b], k * k, both[a, b]) for a, b in pairs]
+    (patients,) = Patients.of(graded)
+    cells = [patients.sums((codes[a] * k + codes[b]) * both[a, b], k * k, both[a, b]) for a, b in pairs]
     with_model = np.array([a == MODEL for a, _ in pairs])
 
     def statistics(weights: np.ndarray) -> Series:
@@ -74,10 +74,10 @@ def reader_agreement(graded: pd.DataFrame, readers: Sequence[str], task: Task, s
         means = {"among_readers": among, "model_with_readers": model, "difference": model - among}
         return {"kappas": kappas, "same": same} | means
 
-    series = intervals.resampled(statistics, patient_of_row := intervals.patient_numbers(graded), seed)
+    series = patients.resampled(statistics, seed)
     rows = []
     for at, ((a, b), read) in enumerate(both.items()):
-        agreement = of_share(estimate(series["same"][:, at]), patient_of_row, codes[a] == codes[b], read)
+        agreement = of_share(estimate(series["same"][:, at]), patients.of_row, codes[a] == codes[b], read)
         ours, theirs = (np.bincount(codes[name][read], minlength=k) / max(read.sum(), 1) for name in (a, b))
         kappa = of_kappa(estimate(series["kappas"][:, at], 0.0), agreement, float(ours @ theirs))
         cases = graded["case"][read].nunique()

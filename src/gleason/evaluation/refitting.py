@@ -11,6 +11,7 @@ import pandas as pd
 from gleason.cohort.patients import resampling_units
 from gleason.core.errors import InputError
 from gleason.evaluation.cross_validation import HeldOut, Trial, cross_validate, options_for
+from gleason.evaluation.intervals import Patients
 from gleason.evaluation.metrics import Outcomes, measure, paired_differences
 from gleason.evaluation.results import Evaluation, classes_of, graded_rows
 from gleason.features.table import FeatureTable
@@ -61,7 +62,7 @@ def _permuted(dataset: Dataset, trial: Trial, tests: Sequence[FeatureTable], num
     if (held := _refitted(replace(dataset, table=table), tests, trial)) is None:
         return None
     graded = graded_rows(held)
-    found = Outcomes(graded, classes_of(graded)).statistics(np.ones((1, len(graded))))
+    found = Outcomes(graded, classes_of(graded), Patients(np.zeros(len(graded), int), 1)).statistics(np.ones((1, 1)))
     return {name: float(found[name][0]) for name in FOLLOWED}
 
 

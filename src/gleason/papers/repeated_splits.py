@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from gleason.evaluation.intervals import Patients
 from gleason.evaluation.metrics import Outcomes
 from gleason.learn.base import Learner, Sample
 from gleason.learn.pipeline import Inputs
@@ -96,7 +97,8 @@ def mean_figures(truths: Sequence[np.ndarray], predictions: Sequence[np.ndarray]
     truth, predicted = np.concatenate(truths).astype(str), np.concatenate(predictions).astype(str)
     table = pd.DataFrame({"case": "", "label": truth, "predicted": predicted})
     repeat_of_row = np.repeat(np.arange(len(truths)), [len(each) for each in truths])
-    found = Outcomes(table, np.union1d(truth, predicted).tolist()).statistics(np.eye(len(truths))[:, repeat_of_row])
+    repeats = Patients(repeat_of_row, len(truths))  # weighed one at a time
+    found = Outcomes(table, np.union1d(truth, predicted).tolist(), repeats).statistics(np.eye(repeats.count))
     tested = np.isfinite(found["class_sensitivity"])
     figures = {
         name: pd.DataFrame(found[f"class_{name}"]).where(tested).mean(axis=1).mean()
