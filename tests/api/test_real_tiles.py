@@ -24,3 +24,9 @@ def test_the_shearlet_papers_accuracy_comes_only_with_a_split_by_image(data):
     features = gleason.extract(data / "histology/panda-tiles/manifest.csv", recipe="shearlet-mkl", quiet=True)
     by_image, by_patient = (gleason.evaluate(features, split=split, quiet=True) for split in ("image", "patient"))
     assert by_image.metrics["accuracy"]["value"] >= 0.85 > by_patient.metrics["accuracy"]["high"]
+
+
+def test_features_are_the_same_to_the_bit_in_any_process(data):
+    tiles = gleason.read_cohort(data / "histology/panda-tiles/manifest.csv")[:48]
+    first, second = (gleason.extract(tiles, jobs=jobs, cache=False, quiet=True).filter(like="__") for jobs in (1, 2))
+    assert first.equals(second)

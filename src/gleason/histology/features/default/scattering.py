@@ -94,7 +94,8 @@ def _scatter(image: np.ndarray, pools: list[_Pool], first: int) -> Iterator[np.n
         yield np.log(strength)
         if level >= FIRST_SHAPE_LEVEL:
             yield np.log(np.sqrt(pool.mean(local**2) + FLOOR**2) / strength)
-            yield pool.mean(cv2.magnitude(*np.tensordot(_WAVE, moduli, 1))) / strength
+            # Not cv2.magnitude, whose rounding depends on where the array lies in memory.
+            yield pool.mean(np.sqrt((np.tensordot(_WAVE, moduli, 1) ** 2).sum(axis=0))) / strength
             signed = bands.sum(axis=0).real
             yield pool.mean(signed * np.abs(signed)) / (pool.mean(signed**2) + FLOOR**2)
         if layouts := _layout_levels(level):
