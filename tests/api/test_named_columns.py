@@ -1,6 +1,7 @@
 """Clinical spreadsheets and PyRadiomics' output as features."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from tables import QUICK, table_cohort
 
@@ -67,3 +68,15 @@ def test_a_row_says_which_values_were_filled_in():
     assert messages.tolist() == ["", "No known value for x", "No known value for zone"]
     with pytest.raises(gleason.InputError, match=r"no column 'zone'\. The model also learnt from x, zone"):
         model.grade(COHORT, **QUICK)
+
+
+def test_a_column_means_the_same_at_either_end_of_a_wide_table(tmp_path):
+    table = table_cohort(40).assign(kind=["a", "b", "", "b"] * 20, psa=["4,5", "7", "n/a", "12"] * 20, note="=1")
+    filler = pd.DataFrame(0, table.index, [f"unused {at}" for at in range(150)])
+    results = [
+        gleason.evaluate(pd.concat(parts, axis=1), features="x,kind,psa", by="kind", out=tmp_path / name, **QUICK)
+        for name, parts in (("first", [table, filler]), ("last", [filler, table]))
+    ]
+    assert results[0].metrics == results[1].metrics
+    first, last = (pd.read_csv(tmp_path / name / "predictions.csv") for name in ("first", "last"))
+    assert first.equals(last[first.columns])

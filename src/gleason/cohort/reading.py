@@ -25,6 +25,7 @@ from gleason.core.reasons import Reason
 
 Source: TypeAlias = str | Path | pd.DataFrame
 MANIFEST_NAME = "manifest.csv"
+WIDE = 100  # text columns; those beyond are kept as one block of objects
 
 
 def load_cohort(source: Source | Cohort, **reading: Any) -> Cohort:
@@ -90,7 +91,11 @@ def pattern_for_test(test: Source, label: str | None, pattern: str | None) -> st
 
 
 def assemble(texts: dict[str, list[str]], feature_names: Sequence[str], features: np.ndarray) -> pd.DataFrame:
-    frame = pd.DataFrame(texts, dtype=str)
+    # pandas slices each column of `str` by itself, which costs a wide table more than all its learning.
+    bulk = {name: cells for name, cells in list(texts.items())[WIDE:] if not is_known(name)}
+    frame = pd.DataFrame({name: cells for name, cells in texts.items() if name not in bulk}, dtype=str)
+    if bulk:
+        frame = pd.concat([frame, pd.DataFrame(bulk, dtype=object)], axis=1)[list(texts)]
     if not feature_names:
         return frame
     if np.isinf(features).any():

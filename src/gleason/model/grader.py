@@ -140,8 +140,9 @@ def with_answers(table: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
 
 def blanked(answers: pd.DataFrame) -> pd.DataFrame:
     """With empty texts and counts where a case has no answer of that kind."""
-    answers = answers.assign(**{name: answers[name].fillna("").astype(str) for name in TEXTS if name in answers})
-    return answers.astype({name: "Int64" for name in COUNTS if pd.api.types.is_numeric_dtype(answers.get(name))})
+    texts = {name: answers[name].fillna("").astype(str) for name in TEXTS if name in answers}
+    counts = [name for name in COUNTS if pd.api.types.is_numeric_dtype(answers.get(name))]
+    return answers.assign(**texts, **{name: answers[name].astype("Int64") for name in counts})
 
 
 def train_grader(dataset: Dataset, split: Split = "patient", seed: int = 0) -> tuple[Grader, OutOfFold]:

@@ -87,7 +87,8 @@ class LogisticCalibrator(Stored, tag="logistic-calibration"):
         scores, labels, weights = scores[tested], sample.labels[tested], sample.weights[tested]
         if len(np.unique(labels)) < 2 or not np.nanstd(scores, axis=1).mean() > 0:
             return cls(UNTESTED_SLOPE, np.log(shares))
-        scores = np.nan_to_num(scores - np.nanmax(scores, axis=1, keepdims=True), nan=-np.inf)
+        # In Fortran's order, the products below run along the rows and not along the few classes.
+        scores = np.asfortranarray(np.nan_to_num(scores - np.nanmax(scores, axis=1, keepdims=True), nan=-np.inf))
 
         def fitted(slope: float) -> tuple[np.ndarray, float]:
             """The intercepts that give the shares, by iterative scaling, and the log likelihood."""

@@ -103,7 +103,7 @@ class SlideFiles:
     @cached_property
     def titles(self) -> dict[str, str]:
         """A short name for each case that has an image."""
-        cases = [case for case in self.cohort.cases() if case.images]
+        cases = [case for case in self.cohort.cases() if case.images] if self.cohort.image_columns else []
         return dict(zip([case.id for case in cases], _short_names(cases), strict=True))
 
     @cached_property
