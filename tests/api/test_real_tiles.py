@@ -27,6 +27,6 @@ def test_the_shearlet_papers_accuracy_comes_only_with_a_split_by_image(data):
 
 
 def test_features_are_the_same_to_the_bit_in_any_process(data):
-    tiles = gleason.read_cohort(data / "histology/panda-tiles/manifest.csv")[:48]
+    tiles = gleason.read_cohort(data / "histology/panda-tiles/manifest.csv")[:500]
     first, second = (gleason.extract(tiles, jobs=jobs, cache=False, quiet=True).filter(like="__") for jobs in (1, 2))
     assert first.equals(second)

@@ -11,16 +11,19 @@ from gleason.model.grader import Grader
 
 MAX_ROWS = 100
 MAX_SINGLE_FEATURES = 500
+MAX_CELLS = 300_000  # of the copies that are scored in one call
 
 
 def support(grader: Grader, values: np.ndarray, sets: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """For each set of columns, (rows, classes): what it adds to each class's score, relative to the other classes."""
-    whole, moves = grader.classifier.predict(values).scores, {}
-    for name, columns in sets.items():
-        withheld = values.copy()
-        withheld[:, columns] = np.nan
-        move = whole - grader.classifier.predict(withheld).scores
-        moves[name] = move - move.mean(axis=1, keepdims=True)
+    whole, moves, names = grader.classifier.predict(values).scores, {}, list(sets)
+    for start in range(0, len(names), step := MAX_CELLS // values.size + 1):
+        some = names[start : start + step]
+        withheld = np.repeat(values[None], len(some), axis=0)
+        for copy, name in zip(withheld, some, strict=True):
+            copy[:, sets[name]] = np.nan
+        move = whole - grader.classifier.predict(np.concatenate(withheld)).scores.reshape(-1, *whole.shape)
+        moves |= dict(zip(some, move - move.mean(axis=2, keepdims=True), strict=True))
     return moves
 
 

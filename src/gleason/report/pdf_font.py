@@ -6,17 +6,19 @@ from tempfile import TemporaryDirectory
 
 from fontTools import subset
 from matplotlib.figure import Figure
-from matplotlib.font_manager import findfont
+from matplotlib.font_manager import FontProperties, findfont
 from matplotlib.text import Text
 
 _FOLDER = TemporaryDirectory(prefix="gleason-", ignore_cleanup_errors=True)
 
 
 def lighten_fonts(figure: Figure) -> None:
-    """Texts in another font, or beyond ASCII, keep the whole one."""
-    for text in figure.findobj(Text):
-        if text.get_text().isascii() and (font := Path(findfont(text.get_fontproperties()))).name == "DejaVuSans.ttf":
-            text.get_fontproperties().set_file(_ascii_of(font))
+    """Bold and italic texts, those beyond ASCII, and those in a font of the user's choice stay as they are."""
+    if (usual := Path(findfont(FontProperties()))).name == "DejaVuSans.ttf":
+        for text in figure.findobj(Text):
+            font = text.get_fontproperties()
+            if text.get_text().isascii() and font.get_weight() == font.get_style() == "normal":
+                font.set_file(_ascii_of(usual))
 
 
 @cache

@@ -19,7 +19,7 @@ from gleason.run.executor import run_each
 from gleason.run.options import RunOptions
 from gleason.run.pools import has_workers
 
-FEW_PICTURES = 12
+FEW_TILES, FEW_LESIONS = 36, 12  # are drawn sooner than a worker starts
 
 
 def draw_rows(
@@ -30,13 +30,14 @@ def draw_rows(
         return [[] for _ in range(len(rows))]
     draw, shown = partial(_draw, extractor.modality(sources[0].recipe)), cohort.with_rows(rows)
     items = list(zip(shown.cases(), shown.part_of_rows(), strict=True))
-    if _were_read(shown) and sources[0].recipe.of_tiles and len(items) <= FEW_PICTURES and not has_workers():
-        return list(run_each(draw, items, RunOptions(jobs=1, quiet=True), "Pictures"))  # sooner than a worker starts
+    few = FEW_TILES if sources[0].recipe.of_tiles else FEW_LESIONS
+    if _were_read(shown) and len(items) <= few and not has_workers():
+        return list(run_each(draw, items, RunOptions(jobs=1, quiet=True), "Pictures"))
     return list(run_each(draw, items, extractor.options, "Pictures", lambda _: []))
 
 
 def _were_read(shown: Cohort) -> bool:
-    """Tiles that have just been measured without a crash need no worker to shield this process."""
+    """Cases that have just been measured without a crash need no worker to shield this process."""
     return isinstance(shown, FeatureTable) and all(map(shown.fingerprints.get, shown.rows["case"]))
 
 
