@@ -30,7 +30,7 @@ def test_a_wildcard_does_not_find_the_grade_under_another_name():
 
 @pytest.mark.parametrize(
     ("cells", "cause"),
-    [(["4", "2,5", "3,3,4"], "a list or a decimal"), (["4", "7.1", "high"], "not a number"), ([""] * 3, "is empty")],
+    [(["4", "2,5", "3,3,4"], "a list or a decimal"), ([""] * 3, "is empty")],
 )
 @pytest.mark.parametrize("label", [None, "pathology"])
 def test_a_wildcard_passes_over_what_cannot_be_a_feature_and_says_so(cells, cause, label):
@@ -41,6 +41,12 @@ def test_a_wildcard_passes_over_what_cannot_be_a_feature_and_says_so(cells, caus
     for features in ("x,score", "*,score", "sco*"):
         with pytest.raises(gleason.InputError, match=cause):
             gleason.train(cohort, features=features, label=label, **QUICK)
+
+
+@pytest.mark.parametrize(("slip", "cause"), [("7.l", "not a number"), ("1,250", "thousands or decimals")])
+def test_a_wildcard_drops_no_column_of_numbers_for_one_slip(slip, cause):
+    with pytest.raises(gleason.InputError, match=f"psa is '{slip}', .*{cause}"):
+        named(COHORT.assign(psa=[slip, *(str(at * 7 % 30) for at in range(29))]), "*")
 
 
 def test_a_column_that_restates_the_label_is_noted():

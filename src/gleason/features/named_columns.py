@@ -19,6 +19,7 @@ from gleason.cohort.tables import parse_number
 from gleason.cohort.zones import ZONE, ZONES, zone_header, zones_of
 from gleason.core.errors import InputError
 from gleason.core.features import feature_column, feature_columns
+from gleason.core.reasons import Reason
 
 GROUP = "table"
 NEVER_FEATURES = {"label", "label_given", "label_other", "case", "patient", "image", "mask", "roi", "status", "message"}
@@ -62,7 +63,10 @@ def _matching(cohort: Cohort, wildcard: str) -> list[str]:
 
 
 def unusable_columns(cohort: Cohort, patterns: Sequence[str]) -> list[str]:
-    """Those that only a wildcard names, and that cannot be features: lists, remarks among numbers, empty columns."""
+    """Those that only a wildcard names, and that cannot be features, such as lists and empty columns.
+
+    A column of numbers with a bad cell is not among them: one slip must not cost a model its PSA.
+    """
     outright = {_header(cohort, each) for each in patterns if "*" not in each and has_column(cohort, each)}
     matches = dict.fromkeys(name for each in patterns if "*" in each for name in _matching(cohort, each))
     unusable = []
@@ -70,8 +74,8 @@ def unusable_columns(cohort: Cohort, patterns: Sequence[str]) -> list[str]:
         try:
             if name not in outright and not feature_columns([name]):
                 survey_columns(cohort, [name])
-        except InputError:
-            unusable.append(name)
+        except InputError as refusal:
+            unusable += [name] * (refusal.reason is not Reason.BAD_CELL)
     return [name for name in unusable if not identifies(cohort, name)]
 
 
@@ -190,15 +194,15 @@ def numbers(cohort: Cohort, column: str) -> np.ndarray:
         return plain
     texts = ["" if text.strip().casefold() in UNKNOWN else text for text in cohort.rows[column].astype(str).fillna("")]
 
-    def refusal(row: int, cause: str) -> InputError:
-        return InputError(f"{cohort.locate(cohort.rows.index[row])}: {column} is '{texts[row]:.40}', {cause}")
+    def refusal(row: int, cause: str, reason: Reason = Reason.BAD_CELL) -> InputError:
+        return InputError(f"{cohort.locate(cohort.rows.index[row])}: {column} is '{texts[row]:.40}', {cause}", reason)
 
     if (row := _doubtful_thousands(texts)) is not None:
         remedy = "Write the column with a decimal point and no thousands separator."
         raise refusal(row, f"which may have thousands or decimals. {remedy}")
     if (row := _doubtful_list(texts, column)) is not None:
         remedy = "Give one number in each cell, such as the highest, and write decimals with a point."
-        raise refusal(row, f"which may be a list or a decimal. {remedy}")
+        raise refusal(row, f"which may be a list or a decimal. {remedy}", Reason.OTHER)
     values = np.empty(len(texts))
     for row, text in enumerate(texts):
         try:
