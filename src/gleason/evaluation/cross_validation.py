@@ -112,7 +112,7 @@ def options_for(datasets: Sequence[Dataset], trial: Trial, times: int = 1) -> Ru
     """Where to run these cross-validations, `times` over."""
     tables = [each.table for each in datasets]
     sizes = [8 * table.rows.size + sum(bag.values.nbytes for bag in table.bags().values()) for table in tables]
-    is_brief = trial.options.jobs is None and times * sum(sizes) < BRIEF_BYTES and all(map(_fits_quickly, datasets))
+    is_brief = trial.options.jobs is None and times * max(sizes) < BRIEF_BYTES and all(map(_fits_quickly, datasets))
     return replace(trial.options, jobs=1) if is_brief or max(sizes) > MAX_PARALLEL_BYTES else trial.options
 
 
