@@ -10,7 +10,7 @@ from slide_files import RECIPE, write_tiles
 import gleason
 from gleason.mri.phantoms import write_cohort
 from gleason.report.page import write_page
-from gleason.report.worklist import worklist
+from gleason.report.worklist import Worklist
 from gleason.report.worklist_table import worklist_table
 
 pytestmark = pytest.mark.slow
@@ -58,7 +58,7 @@ def test_a_slide_that_is_opened_directly_has_the_worklists_neighbours(visit, gra
 def test_of_5000_slides_a_hundred_are_laid_out_and_any_can_be_found(visit, graded, tmp_path):
     rows = pd.read_csv(graded / "predictions.csv").fillna({"message": ""}).dropna(subset="page")
     rows = rows.sample(5000, replace=True, random_state=0).assign(case=[f"S{at}" for at in range(5000)], page="")
-    content = {"list": worklist_table(worklist(rows), set(rows["case"]), {}, {})}
+    content = {"list": worklist_table(Worklist(rows), set(rows["case"]), {}, {})}
     write_page(tmp_path / "list.html", "worklist.html", content)
     head = (graded / "report.html").read_text().split("<h1>")[0]
     (tmp_path / "report.html").write_text(head + (tmp_path / "list.html").read_text())

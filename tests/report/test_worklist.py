@@ -7,7 +7,7 @@ import pytest
 
 from gleason.cli import run
 from gleason.report.wording import report_line
-from gleason.report.worklist import against_label, worklist
+from gleason.report.worklist import Worklist, against_label
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_the_order_of_the_worklist():
         "benign": {"predicted": "benign", "label": "benign", "p_benign": 0.9},
     }
     rows = pd.DataFrame({"case": case, "status": "ok"} | row for case, row in cases.items())
-    assert [entry.row["case"] for entry in worklist(rows[::-1])] == list(cases)
+    assert [entry.row["case"] for entry in Worklist(rows[::-1]).entries()] == list(cases)
 
 
 def test_a_line_of_report_hides_no_trace():

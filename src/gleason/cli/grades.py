@@ -5,7 +5,7 @@ import pandas as pd
 from gleason.core.grades import GROUPS, SUSPICIOUS, in_order
 from gleason.core.terminal import aligned
 from gleason.report.wording import percent
-from gleason.report.worklist import Entry, worklist
+from gleason.report.worklist import Entry, Worklist
 
 MAX_LINES = 20
 MAX_NAME_LENGTH = 40
@@ -14,7 +14,7 @@ HEADINGS = ("Case", "Answer", "How sure", "Label", "Needs a look")
 
 def answer_lines(table: pd.DataFrame) -> list[str]:
     """A table of the cases that most need a look."""
-    cells = [HEADINGS, *map(_cells, worklist(table)[:MAX_LINES])]
+    cells = [HEADINGS, *map(_cells, Worklist(table).entries(slice(MAX_LINES)))]
     columns = [column for column in zip(*cells, strict=True) if any(column[1:])]
     lines = aligned(zip(*columns, strict=True))
     if len(table) > MAX_LINES:

@@ -1,5 +1,6 @@
 """The report of a grading."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -23,8 +24,8 @@ from gleason.model.influence import support, weights
 from gleason.report.cases import Card, Draw, cards
 from gleason.report.page import write_page
 from gleason.report.pictures import draw_rows, recipes_text
-from gleason.report.worklist import Entry, worklist
-from gleason.report.worklist_table import page_of, worklist_table
+from gleason.report.worklist import Worklist
+from gleason.report.worklist_table import worklist_table
 from gleason.report.writers.evaluation_tables import METRICS, PREDICTIONS
 from gleason.report.writers.slide_files import SlideFiles
 from gleason.run.outputs import REPORT, write_json, write_table
@@ -56,9 +57,9 @@ def write_grades(
         table = gathered(answers)
         files.write_tables(table.rows[table.is_slide])
         write_table(folder / PREDICTIONS, table.rows)
-        entries, draw = worklist(table.rows), partial(draw_rows, grader.sources, extractor, table)
-        files.write_order(list(filter(None, map(page_of, entries))))
-        content = _content(grader, table, entries, files.titles, features, draw)
+        worklist, draw = Worklist(table.rows), partial(draw_rows, grader.sources, extractor, table)
+        files.write_order(list(filter(None, worklist.rows.get("page", ()))))
+        content = _content(grader, table, worklist, files.titles, features, draw)
         if metrics := _metrics(grader, table):
             write_json(folder / METRICS, metrics)
         content |= {"metrics": metrics, "model_card": files.card}
@@ -80,29 +81,28 @@ def _metrics(grader: Grader, table: FeatureTable) -> dict[str, Any] | None:
 def _content(
     grader: Grader,
     table: FeatureTable,
-    entries: list[Entry],
+    worklist: Worklist,
     titles: Mapping[str, str],
     features: pd.DataFrame,
     draw: Draw,
 ) -> dict[str, Any]:
-    predictions = table.rows.reset_index(drop=True)
+    predictions = worklist.rows
     graded = predictions[predictions["status"] == "ok"]
     simple = graded[~graded["case"].isin(table.slides.keys())]
-    ranks = simple["case"].map({entry.row["case"]: rank for rank, entry in enumerate(entries)})
     of_lesions = len(grader.sources) == 1 and grader.recipe.modality == "mri"
-    shown = simple.loc[ranks.sort_values().index[: MAX_LESIONS if of_lesions else MAX_CARDS]]
+    shown = simple.head(MAX_LESIONS if of_lesions else MAX_CARDS).reset_index(drop=True)
     anchors = {case: f"#card-{number}" for number, case in enumerate(shown["case"], start=1)}
-    share = unfamiliar_share(graded)
+    share, counts = unfamiliar_share(graded), Counter(graded["predicted"].tolist())
     return {
         "grader": grader,
         "total": len(predictions),
-        "counts": {label: int((graded["predicted"] == label).sum()) for label in in_order(graded["predicted"])},
+        "counts": {label: counts[label] for label in in_order(counts)},
         "ungraded": len(predictions) - len(graded),
-        "labelled": sum(label in LABELS for label in graded.get("label", ())),
-        "disagreeing": sum(bool(entry.against_label) for entry in entries),
+        "labelled": int(graded["label"].isin(LABELS).sum()) if "label" in graded else 0,
+        "disagreeing": int((worklist.against_label != "").sum()),
         "familiarity": None if share is None or share > MANY_UNFAMILIAR else unfamiliarity_advice(share),
         "cautions": grading_cautions(grader.training, graded),
-        "list": worklist_table(entries, table.slides.keys(), titles, anchors),
+        "list": worklist_table(worklist, table.slides.keys(), titles, anchors),
         "cards": _explained(cards(shown, draw), grader, features.loc[shown["case"]]),
         "simple_count": len(simple),
         "source_weights": weights(grader).get("sources"),

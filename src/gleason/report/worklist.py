@@ -1,11 +1,13 @@
 """Graded cases in the order in which a person should look at them, for the report and the terminal."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
+from itertools import compress
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from gleason.core.grades import (
@@ -23,6 +25,7 @@ from gleason.report.wording import remarks_of
 
 SURE = 0.6  # an answer that is less likely needs a look
 MAX_SHARED_REMARKS = 8
+ALL = slice(None)
 
 # What the answer is, beside the label. Two scores of one grade group are only different.
 Disagreement = Literal["lower", "higher", "different", ""]
@@ -54,20 +57,51 @@ class Entry:
         return gravity_of(self.row["predicted"])
 
 
-def worklist(rows: pd.DataFrame) -> list[Entry]:
-    """Rows of predictions: by their most pressing concern, then the gravest answer, then the least sure."""
-    records: list[Any] = rows.to_dict("records")
-    ranks = {concern: rank for rank, concern in enumerate(Concern)}
+class Worklist:
+    """Rows of predictions: by their most pressing concern, then the gravest answer, then the least sure.
 
-    def order(entry: Entry) -> tuple[int, int, float]:
-        sureness = entry.sureness or 0
-        return (
-            ranks[entry.concerns[0]] if entry.concerns else len(ranks),
-            -gravity_of(entry.row["label"]) if Concern.MISSED in entry.concerns else -entry.gravity,
-            -sureness if Concern.SUSPICIOUS in entry.concerns else sureness,
-        )
+    They are ordered by columns, since a table may have a million and only the first are shown.
+    """
 
-    return sorted(map(_entry, records), key=order)
+    def __init__(self, rows: pd.DataFrame) -> None:
+        known = rows.reindex(columns=["predicted", "label", "possible_pattern"]).astype(object).fillna("")
+        answer, possible = (known[name].to_numpy(str) for name in ("predicted", "possible_pattern"))
+        graded, sureness = (rows["status"] == "ok").to_numpy(), _sureness(rows, answer)
+        pairs = known.groupby(["predicted", "label"], sort=False)
+        firsts = pairs.head(1).to_numpy(str)
+        of_pair = [(against_label(a, b) if a else "", gravity_of(a), gravity_of(b)) for a, b, _ in firsts]
+        side, gravity, of_label = (each.to_numpy()[pairs.ngroup()] for _, each in pd.DataFrame(of_pair).items())
+        holds = {
+            Concern.MISSED: (side == "lower") & (answer == BENIGN),
+            Concern.SUSPICIOUS: answer == SUSPICIOUS,
+            Concern.UNDERGRADED: (side == "lower") & (answer != BENIGN),
+            Concern.POSSIBLE: possible != "",
+            Concern.OVERGRADED: side == "higher",
+            Concern.OTHER_SCORE: side == "different",
+            Concern.UNFAMILIAR: np.asarray(rows.get("unfamiliarity", 0), float) > 1,
+            Concern.UNSURE: (answer != SUSPICIOUS) & (sureness < SURE),
+        }
+        concerns = np.column_stack([holds[each] & graded if each in holds else ~graded for each in Concern])
+        pressing = np.where(concerns.any(axis=1), concerns.argmax(axis=1), len(Concern))
+        doubt = np.nan_to_num(sureness) * np.where(holds[Concern.SUSPICIOUS], -1, 1)
+        order = np.lexsort((doubt, -np.where(holds[Concern.MISSED], of_label, gravity), pressing))
+        self.rows, self.against_label, self.has_labels = rows.iloc[order], side[order], bool((of_label >= 0).any())
+        self._sureness, self._concerns = sureness[order], concerns[order]
+
+    def entries(self, places: slice | np.ndarray = ALL) -> list[Entry]:
+        records: list[Any] = self.rows.iloc[places].to_dict("records")
+        columns = self._sureness[places].tolist(), self.against_label[places], self._concerns[places]
+        return [
+            Entry(row, None if np.isnan(sureness) else sureness, side, list(compress(Concern, concerns)))
+            for row, sureness, side, concerns in zip(records, *columns, strict=True)
+        ]
+
+    def shared_remarks(self) -> dict[str, int]:
+        """The commonest remarks that several graded cases have, each with how many."""
+        counts: Counter[str] = Counter()
+        for message, count in Counter(self.rows["message"][self.rows["status"] == "ok"].tolist()).items():
+            counts.update(dict.fromkeys(remarks_of({"message": message}), count))
+        return {remark: count for remark, count in counts.most_common(MAX_SHARED_REMARKS) if count > 1}
 
 
 def gravity_of(label: object) -> int:
@@ -94,34 +128,11 @@ def against_label(answer: str, label: object) -> Disagreement:
     return "lower" if ours < theirs else "higher"
 
 
-def sureness_of(row: Mapping[str, Any]) -> float | None:
-    answer = row["predicted"]
-    if answer == SUSPICIOUS:
-        return 1 - row[f"p_{BENIGN}"]
-    chances = (row.get(f"p_{name}") for name in (answer, grade_group(answer)))
-    return next((chance for chance in chances if pd.notna(chance)), None)
-
-
-def _entry(row: Mapping[str, Any]) -> Entry:
-    if row["status"] != "ok":
-        return Entry(row, None, "", [Concern.NOT_GRADED])
-    answer, sureness, possible = row["predicted"], sureness_of(row), row.get("possible_pattern")
-    side = against_label(answer, row.get("label"))
-    holds = {
-        Concern.MISSED: side == "lower" and answer == BENIGN,
-        Concern.SUSPICIOUS: answer == SUSPICIOUS,
-        Concern.UNDERGRADED: side == "lower" and answer != BENIGN,
-        Concern.POSSIBLE: isinstance(possible, str) and possible,
-        Concern.OVERGRADED: side == "higher",
-        Concern.OTHER_SCORE: side == "different",
-        Concern.UNFAMILIAR: row.get("unfamiliarity", 0) > 1,
-        Concern.UNSURE: answer != SUSPICIOUS and sureness is not None and sureness < SURE,
-    }
-    return Entry(row, sureness, side, [concern for concern in Concern if holds.get(concern)])
-
-
-def shared_remarks(entries: Sequence[Entry]) -> dict[str, int]:
-    """The commonest remarks that several graded cases have, each with how many."""
-    graded = (entry for entry in entries if entry.row["status"] == "ok")
-    counts = Counter(remark for entry in graded for remark in dict.fromkeys(remarks_of(entry.row)))
-    return {remark: count for remark, count in counts.most_common(MAX_SHARED_REMARKS) if count > 1}
+def _sureness(rows: pd.DataFrame, answers: np.ndarray) -> np.ndarray:
+    """See `Entry`. NaN where there is none."""
+    found = np.full(len(rows), np.nan)
+    for answer in set(np.unique(answers)) - {""}:
+        names, own = [BENIGN] if answer == SUSPICIOUS else [answer, grade_group(answer)], answers == answer
+        chances = rows.reindex(columns=[f"p_{name}" for name in names]).to_numpy(float)[own].T
+        found[own] = 1 - chances[0] if answer == SUSPICIOUS else np.where(np.isnan(chances[0]), chances[1], chances[0])
+    return found

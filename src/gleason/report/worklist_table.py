@@ -1,14 +1,14 @@
 """The worklist as the report's table shows it."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from gleason.core.grades import in_order
 from gleason.report.cases import MAX_LISTED
 from gleason.report.wording import remarks_of
-from gleason.report.worklist import Concern, Entry, gravity_of, shared_remarks
+from gleason.report.worklist import Concern, Entry, Worklist, gravity_of
 from gleason.report.writers import PAGES, THUMBNAIL
 
 NEEDS_A_LOOK, DISAGREES = "needs a look", "disagrees with its label"
@@ -42,17 +42,17 @@ class Line:
 
 
 def worklist_table(
-    entries: Sequence[Entry], slides: Collection[str], titles: Mapping[str, str], anchors: Mapping[str, str]
+    worklist: Worklist, slides: Collection[str], titles: Mapping[str, str], anchors: Mapping[str, str]
 ) -> dict[str, Any]:
     """Every slide is listed, and the first of the other cases. `anchors` are those of the cases' cards."""
-    others = [entry for entry in entries if entry.row["case"] not in slides]
-    left_off = {entry.row["case"] for entry in others[MAX_LISTED:]}
-    shared, graded = shared_remarks(entries), sum(entry.row["status"] == "ok" for entry in entries)
+    is_slide = worklist.rows["case"].isin(slides).to_numpy()
+    listed = is_slide | ((~is_slide).cumsum() <= MAX_LISTED)
+    shared, graded = worklist.shared_remarks(), int((worklist.rows["status"] == "ok").sum())
     # A remark on every case needs no mark in the rows.
     marks = {remark: f"note {at}" * (count < graded) for at, (remark, count) in enumerate(shared.items(), start=1)}
     lines = []
-    for entry in (entry for entry in entries if entry.row["case"] not in left_off):
-        case, page = entry.row["case"], page_of(entry)
+    for entry in worklist.entries(listed):
+        case, page = entry.row["case"], entry.row.get("page", "")
         remarks = "; ".join(filter(None, (marks.get(remark, remark) for remark in remarks_of(entry.row))))
         thumbnail = page and page.removesuffix(".html") + THUMBNAIL
         lines.append(Line(entry, titles.get(case, case), page or anchors.get(case, ""), thumbnail, remarks))
@@ -64,13 +64,7 @@ def worklist_table(
         "graded": graded,
         "tags": {tag: counts[tag] for tag in (*general, *in_order(counts.keys() - general)[::-1]) if counts[tag]},
         "has_slides": bool(slides),
-        "has_labels": any(gravity_of(entry.row.get("label")) >= 0 for entry in entries),
-        "left_off": len(left_off),
+        "has_labels": worklist.has_labels,
+        "left_off": int((~listed).sum()),
         "pages_folder": PAGES,
     }
-
-
-def page_of(entry: Entry) -> str:
-    """Empty for a case that has none."""
-    page = entry.row.get("page")
-    return page if isinstance(page, str) else ""

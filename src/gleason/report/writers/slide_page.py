@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import pandas as pd
+
 from gleason.report.cases import class_probabilities
 from gleason.report.page import data_uri, write_page
 from gleason.report.places import PICTURED, places_of
 from gleason.report.slide_view import SlideView
 from gleason.report.wording import remarks_of, report_line, sentence
-from gleason.report.worklist import against_label, sureness_of
+from gleason.report.worklist import Worklist
 from gleason.report.writers import ORDER
 from gleason.report.writers.viewer_data import LEFT_OUT, map_data
 from gleason.run.outputs import write_bytes
@@ -22,6 +24,7 @@ ACCOUNTS = {"graded": "Graded tissue", **LEFT_OUT, "background": "Background"}
 
 def write_slide_page(path: Path, view: SlideView) -> None:
     row, places = view.summary, places_of(view)
+    (entry,) = Worklist(pd.DataFrame([row])).entries()
     boxes = [_tile_around(place, view) for place in places]
     pictures = {
         "modelCellPx": view.scan.model_cell_px,
@@ -35,8 +38,8 @@ def write_slide_page(path: Path, view: SlideView) -> None:
     content = {
         "view": view,
         "row": row,
-        "sureness": sureness_of(row),
-        "against_label": against_label(row["predicted"], row.get("label")),
+        "sureness": entry.sureness,
+        "against_label": entry.against_label,
         "notes": _notes(view),
         "groups": class_probabilities(row),
         "patterns": [name for name in view.patterns.classes if f"pct_{name}" in row and name != "cancer"],
