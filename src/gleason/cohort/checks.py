@@ -41,7 +41,7 @@ def require_sound(cohort: Cohort, test: Cohort | None = None) -> None:
 
 def conflicts(cohort: Cohort, test: Cohort | None = None) -> list[Problem]:
     """Rows that contradict or repeat each other, and patients or images on both sides of a test."""
-    rows = [*_rows(cohort, False), *(() if test is None else _rows(test, True))]
+    rows = [*_rows(_telling(cohort), False), *(() if test is None else _rows(_telling(test), True))]
     return [*_name_conflicts(rows), *_image_conflicts(rows)]
 
 
@@ -72,6 +72,14 @@ def _contradiction(group: list[_Row], what: str, *fields: str) -> Problem | None
                 message = f"{what} under the {field}s {_values(culprits, field)}. Correct or remove one."
             return Problem("error", _where(culprits), message, Reason.COPY)
     return None
+
+
+def _telling(cohort: Cohort) -> Cohort:
+    """Without files, only names can conflict, so one row of each will do."""
+    if cohort.image_columns:
+        return cohort
+    names = cohort.rows.reindex(columns=["patient", "site"])
+    return cohort.with_rows(cohort.rows[~names.duplicated()])
 
 
 def _rows(cohort: Cohort, in_test: bool) -> Iterator[_Row]:

@@ -137,7 +137,7 @@ def _fit_and_predict(job: _Job) -> Fold:
         fold = Fold(with_answers(rows, pd.DataFrame(answer, rows.index)), notes=_unseen(rows, seen))
     else:
         try:
-            grader, _ = train_grader(training, job.trial.split, job.trial.seed + job.repeat)
+            grader, _ = train_grader(training, job.trial.split, job.trial.seed + job.repeat, training.with_slides)
             fold = predict_held_out(grader, job.held, job.trial.rules, job.trial.explain)
         except InputError as error:
             whole = isinstance(job.training, slice)

@@ -130,12 +130,13 @@ class Ranking:
     """Positive rows against the rest, with ties counted as half."""
 
     def __init__(self, scores: np.ndarray, positive: np.ndarray, patients: Patients) -> None:
-        negatives = np.sort(scores[~positive])
-        below, up_to = (np.searchsorted(negatives, scores, side) for side in ("left", "right"))
-        cuts = np.union1d(below[positive], up_to[positive])  # the negatives between two of these can be summed
-        self._negative = patients.sums(np.searchsorted(cuts, below, "right"), len(cuts) + 1, ~positive)
-        halves = (patients.sums(np.searchsorted(cuts, each), len(cuts) + 1, positive / 2) for each in (below, up_to))
-        self._positive = next(halves) + next(halves)
+        rank = np.unique(scores, return_inverse=True)[1]
+        negatives, has_positives = np.bincount(rank, ~positive), np.bincount(rank, positive) > 0
+        below, up_to = negatives.cumsum() - negatives, negatives.cumsum()  # how many negatives, at each rank
+        cuts = np.union1d(below[has_positives], up_to[has_positives])  # those between two of these can be summed
+        first, last, width = np.searchsorted(cuts, below)[rank], np.searchsorted(cuts, up_to)[rank], len(cuts) + 1
+        self._positive = (patients.sums(first, width, positive) + patients.sums(last, width, positive)) / 2
+        self._negative = patients.sums(np.searchsorted(cuts, below, "right")[rank], width, ~positive)
 
     def roc_area(self, weights: np.ndarray) -> np.ndarray:
         positive, beaten = weights @ self._positive, (weights @ self._negative).cumsum(axis=1)

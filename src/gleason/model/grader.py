@@ -145,7 +145,9 @@ def blanked(answers: pd.DataFrame) -> pd.DataFrame:
     return answers.assign(**texts, **{name: answers[name].astype("Int64") for name in counts})
 
 
-def train_grader(dataset: Dataset, split: Split = "patient", seed: int = 0) -> tuple[Grader, OutOfFold]:
+def train_grader(
+    dataset: Dataset, split: Split = "patient", seed: int = 0, for_slides: bool = True
+) -> tuple[Grader, OutOfFold]:
     """The grader, and the out-of-fold answers on which it was tuned and calibrated. All learning starts here."""
     table = dataset.table.usable
     rows, recipe = table.rows, dataset.recipe
@@ -158,9 +160,9 @@ def train_grader(dataset: Dataset, split: Split = "patient", seed: int = 0) -> t
     harmonisations = tuple(_harmonisations(dataset, table, values))
     for harmonise in harmonisations:
         values = harmonise(table, values)
-    bags = Bags(dataset.features, values, labels.to_numpy(object), patients_of(rows, split), table.bags(), dataset.task)
-    if "site" in rows:
-        bags = replace(bags, sites=pd.factorize(rows["site"], sort=True, use_na_sentinel=False)[0])
+    sites = pd.factorize(rows["site"], sort=True, use_na_sentinel=False)[0] if "site" in rows else None
+    cases = values, labels.to_numpy(object), patients_of(rows, split), table.bags()
+    bags = Bags(dataset.features, *cases, dataset.task, sites, for_slides)
     fits = [partial(_fit, source.recipe, dataset.estimator, seed) for source in dataset.sources]
     classifier: Classifier | FusedClassifier
     (sample, classes), scorer = bags.as_sample(), None

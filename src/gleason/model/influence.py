@@ -16,7 +16,7 @@ MAX_CELLS = 300_000  # of the copies that are scored in one call
 
 def support(grader: Grader, values: np.ndarray, sets: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """For each set of columns, (rows, classes): what it adds to each class's score, relative to the other classes."""
-    whole, moves, names = grader.classifier.predict(values).scores, {}, list(sets)
+    whole, moves, names = grader.classifier.predict(values).scores, dict[str, np.ndarray](), list(sets)
     for start in range(0, len(names), step := MAX_CELLS // values.size + 1):
         some = names[start : start + step]
         withheld = np.repeat(values[None], len(some), axis=0)

@@ -37,6 +37,7 @@ class Bags:
     slides: Mapping[int, Bag]  # the larger bags, by their place among the cases
     task: Task
     sites: np.ndarray | None = None
+    needs_scorer: bool = True  # not in a fold that is judged on tiles alone
 
     def as_sample(self) -> tuple[Sample, list[str]]:
         """A row for each case; and the classes."""

@@ -56,7 +56,7 @@ class PatternMapLearner(SlideLearner):
         if len(labels.classes) < 2:
             raise InputError(f"the training data has only the class {labels.classes[0]}. A grader needs two or more.")
         classifier, out_of_fold = fit_instances(sample, labels)
-        if BENIGN not in labels.classes or {SIGNIFICANT, INSIGNIFICANT} & set(labels.classes):
+        if not bags.needs_scorer or BENIGN not in labels.classes or {SIGNIFICANT, INSIGNIFICANT} & set(labels.classes):
             return SlideFit(labels.classes, classifier, out_of_fold, None)
         # A scored slide's most suspicious tiles stand for its score.
         rows = labels.known.copy()
