@@ -1,6 +1,6 @@
 """The report of an evaluation."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -64,11 +64,15 @@ def _figures(folder: Path, evaluation: Evaluation, features: pd.DataFrame) -> di
     metrics = evaluation.metrics
     found: dict[str, str | None] = {}
 
-    def add(name: str, rows: int = 0) -> None:
-        found[name] = figures.in_one_column(partial(getattr(plots, name), evaluation=evaluation), folder / name, rows)
+    def add(name: str, rows: Collection[str] = (), lines_below: int = 0) -> None:
+        plot = partial(getattr(plots, name), evaluation=evaluation)
+        found[name] = figures.in_one_column(plot, folder / name, rows, lines_below)
 
-    add("roc")
+    named = 1 + len(evaluation.others) if metrics["detection"] else len(metrics["classes"])
+    add("roc", lines_below=1 + named if evaluation.others else 0)
     add("calibration")
+    if len(metrics["classes"]) > 2:
+        add("confusion")  # for the paper: the page has it as a table
     for name, key in {
         "decision_curve": "detection",
         "permutations": "permutations",
@@ -77,9 +81,9 @@ def _figures(folder: Path, evaluation: Evaluation, features: pd.DataFrame) -> di
         if metrics.get(key):
             add(name)
     if metrics["subgroups"]:
-        add("subgroups", len(plots.subgroup_rows(evaluation)))
+        add("subgroups", plots.subgroup_rows(evaluation))
     if "readers" in metrics:
-        add("readers", len(plots.reader_rows(evaluation)))
+        add("readers", plots.reader_rows(evaluation))
     if leading := list(metrics["learnt"].get("features", {}))[:VIOLINS]:
         found["features"] = figures.violins(features, leading, metrics["classes"], folder / "features")
     return found | {"simplices": calibration_simplices(evaluation, folder / "simplices")}

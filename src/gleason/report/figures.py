@@ -3,7 +3,7 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,7 @@ from gleason.report import plots
 from gleason.report.colours import colour_of
 from gleason.report.page import data_uri
 from gleason.report.pdf_font import lighten_fonts
+from gleason.run.progress import warn
 
 COLUMN_IN, PAGE_IN = 3.5, 7.2  # 89 and 183 mm
 MAX_POINTS = 400
@@ -50,7 +51,9 @@ def drawing(
     Margins (left, bottom, right, top) that are given spare the drawing that would measure them.
     """
     style = STYLE | {"font.size": 8 if width_in <= PAGE_IN else 10}
-    with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()  # a notebook's dark style is not for a journal
+        matplotlib.rcParams.update(style)  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a browser finds a font that has it
         result = Drawing(figure := Figure(figsize=(width_in, height_in), layout=None if margins_in else "constrained"))
         if margins_in:
@@ -63,15 +66,19 @@ def drawing(
             save_as.parent.mkdir(exist_ok=True)
             save_as.with_suffix(".svg").write_bytes(encoded.getvalue())
             figure.set_layout_engine(None)
-            lighten_fonts(figure)
+            if lacking := lighten_fonts(figure):
+                warn(f"{save_as.name}.pdf shows boxes for letters such as '{lacking[:5]}'. Use {save_as.name}.svg.")
             figure.savefig(save_as.with_suffix(".pdf"), metadata={"CreationDate": None})
     result.uri = data_uri("image/svg+xml", encoded.getvalue())
 
 
-def in_one_column(plot: Callable[[Axes], None], save_as: Path | None = None, rows: int = 0) -> str:
-    """A square plot; or one with so many labelled `rows`."""
-    size = (COLUMN_IN, 0.6 + 0.2 * rows) if rows else (COLUMN_IN, COLUMN_IN + 0.1)
-    with drawing(*size, save_as, None if rows else (0.55, 0.42, 0.12, 0.35)) as result:
+def in_one_column(
+    plot: Callable[[Axes], None], save_as: Path | None = None, rows: Collection[str] = (), lines_below: int = 0
+) -> str:
+    """A square plot, with room for so many lines of legend below it; or one with these labels on its `rows`."""
+    lines, below_in = max((plots.wrapped(label).count("\n") + 1 for label in rows), default=0), 0.15 * lines_below
+    height_in = 0.6 + (0.07 + 0.13 * lines) * len(rows) if rows else COLUMN_IN + 0.1 + below_in
+    with drawing(COLUMN_IN, height_in, save_as, None if rows else (0.55, 0.42 + below_in, 0.12, 0.35)) as result:
         plot(result.figure.subplots())
     return result.uri
 

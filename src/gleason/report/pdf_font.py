@@ -6,19 +6,21 @@ from tempfile import TemporaryDirectory
 
 from fontTools import subset
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, findfont
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.text import Text
 
 _FOLDER = TemporaryDirectory(prefix="gleason-", ignore_cleanup_errors=True)
 
 
-def lighten_fonts(figure: Figure) -> None:
-    """Bold and italic texts, those beyond ASCII, and those in a font of the user's choice stay as they are."""
-    if (usual := Path(findfont(FontProperties()))).name == "DejaVuSans.ttf":
-        for text in figure.findobj(Text):
-            font = text.get_fontproperties()
-            if text.get_text().isascii() and font.get_weight() == font.get_style() == "normal":
-                font.set_file(_ascii_of(usual))
+def lighten_fonts(figure: Figure) -> str:
+    """Of a figure in the default font, neither bold nor italic. Returns the letters that even the whole font lacks."""
+    whole, letters = findfont(FontProperties()), ""
+    for text in figure.findobj(Text):
+        if text.get_text().isascii():
+            text.get_fontproperties().set_file(_ascii_of(Path(whole)))
+        else:
+            letters += text.get_text()
+    return "".join(each for each in letters if not each.isascii() and not get_font(whole).get_char_index(ord(each)))
 
 
 @cache

@@ -1,5 +1,6 @@
 """The plots of an evaluation, each drawn on axes that it is given."""
 
+import textwrap
 from collections.abc import Sequence
 from functools import partial
 from itertools import cycle
@@ -23,6 +24,7 @@ LINES = list(zip((INK, "#d55e00", "#0072b2", "#cc79a7", "#e69f00", "#56b4e9"), c
 GUIDE: dict[str, Any] = {"color": "grey", "linestyle": ":", "linewidth": 0.8}
 LEGEND: dict[str, Any] = {"fontsize": "small", "frameon": False}
 ABOVE: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 0.99), "borderaxespad": 0, **LEGEND}
+BELOW: dict[str, Any] = {"loc": "upper right", "bbox_to_anchor": (1, -0.16), "borderaxespad": 0, **LEGEND}
 SQUARE: dict[str, Any] = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02), "aspect": "equal"}
 CASES_PER_BIN = 20
 MAX_CORNERS = 2000  # of an ROC curve: more cannot be seen, and make the file large
@@ -38,7 +40,7 @@ def roc(axes: Axes, evaluation: Evaluation) -> None:
         axes.plot(*curve, label=f"{label}: {_short(found['roc_area'])}", **line)
         if found["roc_area"]["value"] is not None:
             axes.plot(1 - found["specificity"]["value"], found["sensitivity"]["value"], "o", ms=4, color=line["color"])
-    return _finish_roc(axes, f"AUC{_subject(evaluation)}" if evaluation.others else "AUC (95% interval)")
+    return _finish_roc(axes, f"AUC{_subject(evaluation)}" if evaluation.others else "AUC (95% interval)", evaluation)
 
 
 def roc_by_class(axes: Axes, evaluation: Evaluation) -> None:
@@ -46,7 +48,7 @@ def roc_by_class(axes: Axes, evaluation: Evaluation) -> None:
         if found["roc_area"]["value"] is not None:
             curve = _roc_curve(*truth_and_risk(evaluation.graded, [name]))
             axes.plot(*curve, color=colour_of(name), label=f"{name}: {_short(found['roc_area'])}")
-    _finish_roc(axes, "AUC (95% interval)")
+    _finish_roc(axes, "AUC (95% interval)", evaluation)
 
 
 def _roc_curve(truth: np.ndarray, risk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -58,12 +60,12 @@ def _roc_curve(truth: np.ndarray, risk: np.ndarray) -> tuple[np.ndarray, np.ndar
     return alarms[kept], hits[kept]
 
 
-def _finish_roc(axes: Axes, title: str) -> None:
+def _finish_roc(axes: Axes, title: str, evaluation: Evaluation) -> None:
+    """The names of compared recipes are too many and too long to lie over the curves."""
     axes.plot([0, 1], [0, 1], **GUIDE)
     axes.set(xlabel="1 - specificity", ylabel="Sensitivity", **SQUARE)
-    axes.legend(
-        handles=axes.get_legend_handles_labels()[0], loc="lower right", title=title, title_fontsize="small", **LEGEND
-    )
+    place: dict[str, Any] = BELOW if evaluation.others else {"loc": "lower right", **LEGEND}
+    axes.legend(handles=axes.get_legend_handles_labels()[0], title=title, title_fontsize="small", **place)
 
 
 def calibration(axes: Axes, evaluation: Evaluation) -> None:
@@ -118,6 +120,7 @@ def decision_curve(axes: Axes, evaluation: Evaluation) -> None:
     axes.plot([0, 1], [0, 0], label="act on none", **GUIDE)
     axes.set(xlabel=f"Threshold probability{_subject(evaluation, 'of')}", ylabel="Net benefit")
     axes.set(xlim=(0, 1), ylim=(-0.1 * top, 1.15 * top))
+    axes.locator_params("y", steps=[1, 2, 5, 10])  # a third decimal would not fit the margin
     axes.legend(loc="upper right", **LEGEND)
 
 
@@ -127,7 +130,12 @@ def _curves(evaluation: Evaluation) -> list[tuple[str, Evaluation, dict[str, Any
     curves = [(title_of(name), evaluation, found) for name, found in detection.items()]
     if evaluation.others:
         first, everyone = next(iter(detection)), (evaluation, *evaluation.others)
-        curves = [(e.name, e, e.metrics["detection"][first]) for e in everyone if first in e.metrics["detection"]]
+        differ = len({e.metrics["cases"] for e in everyone}) > 1
+        curves = [
+            (e.name + f" (n = {e.metrics['cases']:,})" * differ, e, e.metrics["detection"][first])
+            for e in everyone
+            if first in e.metrics["detection"]
+        ]
     return [(*curve, {"color": ink, "linestyle": dash}) for curve, (ink, dash) in zip(curves, cycle(LINES))]
 
 
@@ -159,6 +167,8 @@ def learning_curve(axes: Axes, evaluation: Evaluation) -> None:
         axes.plot(patients, value, marker="o", ms=3.5, color=ink, linestyle=dash, label=label)
         axes.fill_between(patients, low, high, color=ink, alpha=0.12, lw=0)
     axes.set(xlabel="Training patients", ylabel="On held-out cases", xlim=(0, None))
+    axes.set_ylim(np.floor(10 * axes.get_ylim()[0]) / 10, np.ceil(10 * axes.get_ylim()[1]) / 10)
+    axes.locator_params("y", steps=[1, 2, 5, 10])
     axes.legend(**ABOVE)
 
 
@@ -181,8 +191,7 @@ def subgroup_rows(evaluation: Evaluation) -> dict[str, Estimate]:
         for name, found in metrics[f"by_{column}"].items()
     }
     return {
-        f"{name:.40} ({of['cases']:,})": next(iter(of["detection"].values()), of)["roc_area"]
-        for name, of in groups.items()
+        f"{name} ({of['cases']:,})": next(iter(of["detection"].values()), of)["roc_area"] for name, of in groups.items()
     }
 
 
@@ -195,7 +204,7 @@ def subgroups(axes: Axes, evaluation: Evaluation) -> None:
 
 def reader_rows(evaluation: Evaluation) -> dict[str, Estimate]:
     found = _part(evaluation, "readers", "readers='A,B,C'")
-    rows = {f"{pair['first']:.20} and {pair['second']:.20}": pair["quadratic_kappa"] for pair in found["pairs"]}
+    rows = {f"{pair['first']} and {pair['second']}": pair["quadratic_kappa"] for pair in found["pairs"]}
     return rows | {"Mean among readers": found["among_readers"], "Mean of the model": found["model_with_readers"]}
 
 
@@ -210,8 +219,13 @@ def _forest(axes: Axes, rows: dict[str, Estimate]) -> None:
     axes.plot(value, places, "s", ms=3.5, color=INK)
     for place in places[np.isnan(value)]:
         axes.text(0.5, place, "undefined", transform=axes.get_yaxis_transform(), ha="center", va="center", color="grey")
-    axes.set_yticks(places, list(rows))
+    axes.set_yticks(places, list(map(wrapped, rows)))
     axes.set_ylim(len(rows) - 0.5, -0.5)
+
+
+def wrapped(label: str) -> str:
+    """A long name loses its middle, since those of one column may begin or end alike."""
+    return textwrap.fill(label if len(label) <= 72 else f"{label[:36]}...{label[-33:]}", 28)
 
 
 def _part(evaluation: Evaluation, key: str, needs: str) -> Any:

@@ -8,7 +8,7 @@ from gleason.run.outputs import REPORT, write_json, write_table
 
 METRICS, PREDICTIONS = "metrics.json", "predictions.csv"
 METHODS, FIGURES, TABLES = "methods.txt", "figures", "tables"
-_FIGURES = "roc calibration decision_curve subgroups readers permutations learning_curve features simplices"
+_FIGURES = "roc calibration confusion decision_curve subgroups readers permutations learning_curve features simplices"
 _TABLES = (
     "flow left_out cohort missing performance detection per_class confusion decision_curve subgroups readers "
     "permutations learning_curve tripod_ai clear"
