@@ -79,3 +79,24 @@ def test_a_column_of_both_a_manifest_and_a_table_is_the_table_s(demo_folder):
     lesions = lesions.assign(age=np.arange(len(lesions)).astype(str))
     model = gleason.train([lesions, lesions[["patient", "age"]]], features="age", **QUICK)
     assert [list(source.named) for source in model.grader.sources] == [[], ["age"]]
+
+
+def test_a_patient_who_lacks_a_cohort_has_no_missing_value():
+    first, second = halves(80)
+    first.loc[:2, "a"], first["site"] = np.nan, "north"
+    first["age"] = 50 + first.index % 7 * 3
+    result = gleason.evaluate([first, second[90:].drop(columns="site")], features="a,age,b", **QUICK)
+    assert result.tables["missing"][["missing", "of"]].to_numpy().tolist() == [[3, 80]]
+    assert not any("is empty" in note for note in result.metrics["notes"])
+    assert any("'table2 alone' graded 50 cases, and 'table + table' 80" in note for note in result.metrics["notes"])
+    assert set(result.comparison.query("recipe == 'table2 alone'")["cases"]) == {50}
+    described = result.tables["cohort"].set_index("characteristic")["All"]
+    assert described["age, median (quartiles)"].startswith(f"{first['age'].median():g} (")
+
+
+def test_a_fused_training_cohort_is_described_beside_the_test_cohort():
+    first, second = halves(120)
+    first["age"] = np.where(first.index < 60, 50, 70) + first.index % 9
+    result = gleason.evaluate([first[:60], second[:180]], test=[first[60:], second[180:]], features="a,b", **QUICK)
+    ages = result.tables["cohort"].set_index("characteristic").loc["age, median (quartiles)"]
+    assert (ages["Training cohort"][:2], ages["All"][:2]) == ("54", "74")

@@ -5,6 +5,7 @@ import re
 import subprocess
 from xml.etree import ElementTree
 
+import matplotlib.style
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,11 +54,11 @@ def test_every_figure_and_table_is_a_file_that_was_announced(result):
     written = {path.relative_to(folder).as_posix() for path in folder.rglob("[a-z]*.*")}
     assert written <= set(EVALUATION_FILES)
     names = {"roc", "calibration", "decision_curve", "subgroups", "readers", "permutations", "learning_curve"}
-    for name in names:
+    for name in names | {"confusion"}:
         assert ElementTree.parse(folder / f"figures/{name}.svg").getroot().get("width") == "252pt"  # 89 mm
         pdf = (folder / f"figures/{name}.pdf").read_bytes()
         assert pdf.startswith(b"%PDF") and b"/Type3" not in pdf
-    assert result.report.read_text().count("image/svg+xml") == len(list(folder.glob("figures/*.svg")))
+    assert result.report.read_text().count("image/svg+xml") == len(list(folder.glob("figures/*.svg"))) - 1  # confusion
     for name, table in result.tables.items():
         assert pd.read_csv(folder / f"tables/{name}.csv").shape == table.shape
     assert json.loads((folder / "metrics.json").read_text()) == result.metrics
@@ -174,3 +175,37 @@ def test_the_asked_sensitivity_holds_out_of_fold_on_real_patients(data):
     options = {"label": "case_csPCa", "features": "patient_age,psa,prostate_volume", "sensitivity": 0.9}
     found = evaluate(data / "mri/picai/marksheet.csv", **options).metrics["detection"]["significant"]
     assert found["sensitivity"]["low"] < 0.9 < found["sensitivity"]["high"] and found["specificity"]["low"] > 0.2
+
+
+@pytest.mark.parametrize("name", ["answer", "p_G5", "plausible", "unfamiliarity", "cores"])
+def test_a_column_named_like_an_answer_changes_no_figure_and_is_kept(name):
+    plain = table_cohort(30, effect=1)
+    plain.loc[0, "x"] = np.nan  # a case without an answer
+    cells = ["benign", "G4"] * 30
+    result, expected = evaluate(plain.assign(**{name: cells}), by=name), evaluate(plain.assign(kind=cells), by="kind")
+    assert all(result.metrics[key] == expected.metrics[key] for key in ("detection", "per_class", "brier"))
+    own = result.metrics["subgroups"][-1]
+    assert result.predictions[own].tolist() == cells and result.metrics[f"by_{own}"] == expected.metrics["by_kind"]
+
+
+def test_long_names_stay_apart_in_a_figure(cohort):
+    names = {
+        side: f"The University Medical Centre of the Eastern Province, Department of Urology, {side}"
+        for side in ("north", "south")
+    }
+    labels = evaluate(cohort.replace({"site": names})).plot_subgroups(Figure().subplots()).get_yticklabels()
+    assert ["north" in label.get_text() for label in labels] == [False, True, False]
+
+
+def test_files_of_figures_ignore_the_notebooks_style(cohort, tmp_path):
+    evaluate(cohort, out=tmp_path / "plain")
+    with matplotlib.style.context("dark_background"):
+        evaluate(cohort, out=tmp_path / "dark")
+        assert matplotlib.rcParams["figure.facecolor"] == "black"
+    assert len({(tmp_path / name / "figures/roc.pdf").read_bytes() for name in ("plain", "dark")}) == 1
+
+
+def test_clear_does_not_credit_gleason_with_a_tables_features(cohort):
+    table = cohort.rename(columns={"x": "original_glcm_Contrast"})
+    items = evaluate(table, features="original_*,age").tables["clear"].set_index("item")
+    assert items.loc["25", "from"] == "author" and items.loc["17", "answer"] == "The model used age."

@@ -101,7 +101,7 @@ def test_net_benefit_agrees_with_dcurves(peer_python):
 
 def test_a_slide_is_missed_when_it_is_cleared_or_a_significant_one_is_given_gg1():
     table = answered(["GG2", "GG2", "GG2", "GG1", "benign"], ["benign", "benign", "GG1", "GG1", "benign"], CLASSES)
-    found = detection(table.assign(answer=["benign", "suspicious", "GG1", "GG1", "suspicious"]), CLASSES, 0)
+    found = detection(table.assign(_answer=["benign", "suspicious", "GG1", "GG1", "suspicious"]), CLASSES, 0)
     assert [(of["missed"], of["false_alarms"]) for of in found.values()] == [(1, 1), (2, 1)]
 
 

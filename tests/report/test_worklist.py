@@ -4,7 +4,9 @@ import json
 
 import pandas as pd
 import pytest
+from slide_files import write_tiles
 
+import gleason
 from gleason.cli import run
 from gleason.report.wording import report_line
 from gleason.report.worklist import Worklist, against_label
@@ -47,7 +49,7 @@ def test_the_order_of_the_worklist():
         "sure 3+3": {"predicted": "3+3", "p_GG1": 0.9},
         "benign": {"predicted": "benign", "label": "benign", "p_benign": 0.9},
     }
-    rows = pd.DataFrame({"case": case, "status": "ok"} | row for case, row in cases.items())
+    rows = pd.DataFrame({"case": case, "status": "ok", "cancer_mm2": 1.0} | row for case, row in cases.items())
     assert [entry.row["case"] for entry in Worklist(rows[::-1]).entries()] == list(cases)
 
 
@@ -82,3 +84,26 @@ def test_only_the_shared_script_names_other_slides(graded):
     assert "two-cores" not in (graded / "slides/mixed.html").read_text()
     order = json.loads((graded / "slides/order.js").read_text().split("=")[1].strip(" ;\n"))
     assert order == ["plain.html", "focus.html", "two-cores.html", "mixed.html"]
+
+
+OWN = {
+    "page": "javascript:p",
+    "cancer_length_mm": "long",
+    "possible_pattern": "G5",
+    "highest_core": "5+5",
+    "agreement": "yes",
+}
+
+
+def test_a_tiles_own_columns_are_not_taken_for_a_slides_answers(model, tmp_path):
+    tiles = gleason.read_cohort(write_tiles(tmp_path, patients=1, tiles=1)).assign(**OWN)
+    rows = model.grade(tiles, out=tmp_path / "out", jobs=1, quiet=True)
+    page = (tmp_path / "out/report.html").read_text()
+    assert not any(text in page for text in ("javascript:p", "higher pattern is possible", "highest core 5+5"))
+    assert rows[list(OWN)].iloc[0].to_dict() == OWN and not (tmp_path / "out/slides").exists()
+
+
+def test_a_slides_own_columns_give_way_and_are_kept(model, manifest, tmp_path):
+    rows = model.grade(gleason.read_cohort(manifest)[:1].assign(**OWN), out=tmp_path, jobs=1, quiet=True)
+    assert {name: rows[f"own_{name}"].iloc[0] for name in OWN} == OWN
+    assert rows["page"].tolist() == ["slides/mixed.html"]

@@ -1,5 +1,6 @@
 """What a command says when it is done."""
 
+import os
 import sys
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,10 @@ MAX_SHOWN = 5
 
 def say(running: Running, *lines: str) -> None:
     if lines and not running.quiet:
-        print("\n".join(lines))
+        try:
+            print("\n".join(lines), flush=True)
+        except BrokenPipeError:  # as under `| head`; the work goes on
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def finish(running: Running, table: "pd.DataFrame", last_line: str, ok: str = "used") -> int:

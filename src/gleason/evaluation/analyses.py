@@ -8,7 +8,7 @@ import pandas as pd
 
 from gleason.cohort.cohort import Cohort
 from gleason.cohort.headers import find_roles, squeezed
-from gleason.cohort.spelling import find_column
+from gleason.cohort.spelling import RENAMED_PREFIX, find_column
 from gleason.core.errors import InputError
 from gleason.core.grades import Task
 from gleason.evaluation.cross_validation import HeldOut, Trial
@@ -78,12 +78,13 @@ class Analyses:
         return compared([replace(first, metrics=first.metrics | added), *evaluations[1:]], seed)
 
     def _columns(self, cohort: Cohort, option: str) -> list[str]:
-        """Under the names that the cohort gives them, where `center` has become `site`."""
+        """Under the cohort's names, where `center` has become `site`, and `cores` perhaps `own_cores`."""
         found = []
         for name in getattr(self, option):
             role = "label" if squeezed(name) == squeezed(self.label or "") else next(iter(find_roles([name])), "")
             try:
-                found.append(find_column(name, list(cohort.rows), cohort.name))
+                own = [each for each in cohort.rows if squeezed(each) == squeezed(RENAMED_PREFIX + name) and not role]
+                found.append(own[0] if own else find_column(name, list(cohort.rows), cohort.name))
             except InputError as error:
                 if role not in cohort.rows:
                     raise InputError(f"--{option}: {error}") from None

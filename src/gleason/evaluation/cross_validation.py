@@ -9,6 +9,7 @@ import pandas as pd
 
 from gleason.cohort.cohort import Cohort
 from gleason.cohort.patients import Split, resampling_units
+from gleason.cohort.spelling import RENAMED_PREFIX
 from gleason.cohort.targets import require_two_classes
 from gleason.core.errors import InputError
 from gleason.core.grades import CANCER, LABELS, SET_SEPARATOR, Task, for_task, grade_group, in_order
@@ -17,7 +18,7 @@ from gleason.evaluation.splits import draw_folds, thinned, training_and_held_out
 from gleason.features.table import FeatureTable
 from gleason.learn.pipeline import Classifier
 from gleason.model.dataset import Dataset
-from gleason.model.grader import Grader, blanked, train_grader, with_answers
+from gleason.model.grader import CHANCES, Grader, blanked, train_grader, with_answers
 from gleason.model.influence import influence, weights
 from gleason.model.label_sets import members_of
 from gleason.run.executor import run_each
@@ -134,7 +135,7 @@ def _fit_and_predict(job: _Job) -> Fold:
     seen = in_order(training.table.rows["label"])
     if len(seen) == 1 and not training.with_slides:
         answer = {"predicted": seen[0], "plausible": seen[0], f"p_{seen[0]}": 1.0}
-        fold = Fold(with_answers(rows, pd.DataFrame(answer, rows.index)), notes=_unseen(rows, seen))
+        fold = Fold(with_answers(rows, pd.DataFrame(answer, rows.index), CHANCES), notes=_unseen(rows, seen))
     else:
         try:
             grader, _ = train_grader(training, job.trial.split, job.trial.seed + job.repeat, training.with_slides)
@@ -174,7 +175,8 @@ def put_together(folds: Sequence[Fold], table: FeatureTable, task: Task, as_grou
     unusable, parts = rows[rows["status"] != "ok"], [fold.predictions for fold in folds]
     blank = pd.DataFrame({"predicted": "", "plausible": "", "fold": np.nan}, unusable.index)
     repeats = {repeat for part in parts for repeat in part["repeat"]} or {0}
-    parts += [with_answers(unusable, blank.assign(repeat=repeat)) for repeat in repeats if len(unusable)]
+    reserved = [name for name in unusable if RENAMED_PREFIX + name in parts[0] and RENAMED_PREFIX + name not in rows]
+    parts += [with_answers(unusable, blank.assign(repeat=repeat), reserved) for repeat in repeats if len(unusable)]
     predictions = blanked(pd.concat(parts).rename_axis("_row").reset_index())
     scores = pd.concat([fold.scores.reindex(fold.predictions.index) for fold in folds], ignore_index=True)
     order = predictions.sort_values(["repeat", "_row"]).index

@@ -14,8 +14,9 @@ from gleason.core.errors import InputError
 from gleason.evaluation.cross_validation import judged
 from gleason.evaluation.results import Evaluation
 from gleason.evaluation.subgroups import MAX_GROUPS, STRATA, groups_of, measurements
+from gleason.features.source import Source
 from gleason.features.table import FeatureTable
-from gleason.model.dataset import Dataset
+from gleason.model.dataset import Dataset, measured_by
 
 CLINICAL = re.compile(r"(?<![a-z])(age|psad?|zone|pi.?rads)(?![a-z])", re.IGNORECASE)  # described unasked
 MAX_NAMED = 12  # more named columns than this are measurements, such as radiomics, and describe nobody
@@ -36,7 +37,7 @@ def description(evaluation: Evaluation, dataset: Dataset, tests: Sequence[Featur
     return {
         "flow": [step for role, table in tables.items() for step in _flow(role, dataset, table)],
         "cohort": list(_characteristics(groups, [name for name in dict.fromkeys(columns) if name in cases])),
-        "missing": [row for role, table in tables.items() for row in _missing(role, table.usable, dataset.features)],
+        "missing": [row for role, table in tables.items() for row in _missing(role, table.usable, dataset.sources)],
     }
 
 
@@ -48,8 +49,10 @@ def _flow(role: str, dataset: Dataset, table: FeatureTable) -> Iterator[dict[str
     change = len(rows) - (given - unlabelled - outside)
     if len(dataset.sources) > 1:
         regrouped = "Pooled into one case for each patient"
+    elif change > 0:
+        regrouped = "Further lesions or slices in those rows"
     else:
-        regrouped = "Further lesions or slices in those rows" if change > 0 else "Left out: no lesion, or a copy"
+        regrouped = f"Left out: {'no lesion, or ' * bool(table.parts)}a copy of another row"
     usable = table.usable if role == "training" else judged(table.usable)
     changes = {
         "Left out: no label": -unlabelled,
@@ -97,7 +100,8 @@ def _quartiles(values: np.ndarray) -> str:
     return "{} ({} to {})".format(*quartiles)
 
 
-def _missing(role: str, table: FeatureTable, features: Sequence[str]) -> Iterator[dict[str, Any]]:
-    counts = table.rows[list(features)].isna().sum()
-    for feature, count in counts[counts > 0].sort_values(ascending=False, kind="stable").items():
-        yield {"cohort": role, "feature": feature, "missing": int(count), "of": len(table.rows)}
+def _missing(role: str, table: FeatureTable, sources: Sequence[Source]) -> Iterator[dict[str, Any]]:
+    for block in measured_by(table.rows, sources):
+        counts = block.isna().sum()
+        for feature, count in counts[counts > 0].sort_values(ascending=False, kind="stable").items():
+            yield {"cohort": role, "feature": feature, "missing": int(count), "of": len(block)}

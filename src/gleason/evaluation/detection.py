@@ -9,7 +9,7 @@ import pandas as pd
 from gleason.core.grades import BENIGN, CANCER, INSIGNIFICANT, SIGNIFICANT, SUSPICIOUS, for_task
 from gleason.evaluation.calibration import calibration_line
 from gleason.evaluation.intervals import Patients, Ranking, Series, estimate, of_area, of_share
-from gleason.evaluation.metrics import probabilities_of
+from gleason.evaluation.metrics import ANSWER, probabilities_of
 
 THRESHOLDS = np.arange(1, 100) / 100  # of the decision curve
 
@@ -52,7 +52,7 @@ def detection(graded: pd.DataFrame, classes: Sequence[str], seed: int, curves: b
 
 def _called(graded: pd.DataFrame, positive: Sequence[str]) -> np.ndarray:
     """A suspicious slide goes to a person, so it is never a miss, and may be a false alarm."""
-    return graded.get("answer", graded["predicted"]).isin([*positive, SUSPICIOUS]).to_numpy()
+    return graded.get(ANSWER, graded["predicted"]).isin([*positive, SUSPICIOUS]).to_numpy()
 
 
 def _counts(graded: pd.DataFrame, among: np.ndarray, wrong: np.ndarray) -> tuple[int, int]:

@@ -25,6 +25,7 @@ from gleason.evaluation.intervals import (
 )
 from gleason.learn.pipeline import OutOfFold
 
+ANSWER = "_answer"  # the column of what was said of a slide, which may be `suspicious`
 BINS = 10
 CONFIDENT = 0.8
 FEW_CASES = 10  # a class with fewer, or with few patients, has no figure worth trusting

@@ -13,7 +13,8 @@ from gleason.core.errors import InputError
 from gleason.core.grades import LABELS, SUSPICIOUS, grade_group, in_order
 from gleason.evaluation.cross_validation import HeldOut
 from gleason.evaluation.detection import detection
-from gleason.evaluation.metrics import measure, paired_differences
+from gleason.evaluation.intervals import ENDS
+from gleason.evaluation.metrics import ANSWER, measure, paired_differences
 from gleason.evaluation.subgroups import STRATA, subgroups
 from gleason.evaluation.triage import triage
 from gleason.evaluation.verdict import cautions, unfamiliar_share, verdict
@@ -53,18 +54,19 @@ class Evaluation:
     def comparison(self) -> pd.DataFrame:
         """A row for each metric of each other recipe: its value minus this one's, with a paired 95% interval."""
         rows = [
-            (other.name, self.name, metric, other.metrics[metric]["value"], gap["value"], gap["low"], gap["high"])
+            (other.name, self.name, metric, other.metrics[metric]["value"], *map(gap.get, ENDS), other.metrics["cases"])
             for other in self.others
             for metric, gap in self.metrics["differences"][other.name].items()
             if metric in other.metrics
         ]
-        return pd.DataFrame(rows, columns=["recipe", "reference", "metric", "value", "difference", "low", "high"])
+        columns = ["recipe", "reference", "metric", "value", "difference", "low", "high", "cases"]
+        return pd.DataFrame(rows, columns=columns)
 
 
 def graded_rows(held: HeldOut) -> pd.DataFrame:
     """The rows that have an answer. Slides are judged by the grade groups of their scores.
 
-    A suspicious slide counts as its likeliest class, and `answer` keeps what was said of it.
+    A suspicious slide counts as its likeliest class, and `ANSWER` keeps what was said of it.
     """
     graded = held.predictions.rows[held.predictions.rows["status"] == "ok"]
     if not held.of_slides:
@@ -74,7 +76,7 @@ def graded_rows(held: HeldOut) -> pd.DataFrame:
     predicted = (
         answer.mask(answer == SUSPICIOUS, chances.idxmax(axis=1).str.removeprefix("p_")) if len(graded) else answer
     )
-    return graded.assign(label=graded["label"].map(grade_group), predicted=predicted, answer=answer)
+    return graded.assign(label=graded["label"].map(grade_group), predicted=predicted, **{ANSWER: answer})
 
 
 def classes_of(graded: pd.DataFrame) -> list[str]:
@@ -107,10 +109,10 @@ def summarise(
 
 def _by_patient(graded: pd.DataFrame) -> pd.DataFrame:
     """A patient has their highest label, and their highest slide's answer."""
-    ranks: pd.DataFrame = graded[["label", "predicted", "answer"]].map(LABELS.index)
+    ranks: pd.DataFrame = graded[["label", "predicted", ANSWER]].map(LABELS.index)
     highest = ranks.groupby([resampling_units(graded), graded["repeat"]]).idxmax()
     patients = graded.loc[highest["predicted"]].assign(
-        **{name: graded[name][highest[name]].to_numpy() for name in ("label", "answer")}
+        **{name: graded[name][highest[name]].to_numpy() for name in ("label", ANSWER)}
     )
     return patients.assign(case=resampling_units(patients))
 
@@ -122,7 +124,14 @@ def compared(evaluations: Sequence[Evaluation], seed: int) -> Evaluation:
         return first
     classes = in_order(name for evaluation in evaluations for name in evaluation.metrics["classes"])
     parts = {each.name: each.held_out.predictions.parts for each in evaluations}
+    notes = [
+        f"'{other.name}' graded {other.metrics['cases']:,} cases, and '{first.name}' {first.metrics['cases']:,}. "
+        "Each has the figures of its own cases, but their differences are of those that both graded."
+        for other in others
+        if other.metrics["cases"] != first.metrics["cases"]
+    ]
     additions = {
+        "notes": first.metrics["notes"] + notes,
         "others": {other.name: other.metrics for other in others},
         "differences": {
             other.name: paired_differences(

@@ -30,7 +30,7 @@ def with_rivals(
             rivals.append((replace(dataset, sources=(changed,)), own_tests))
     asked = [(each, tests[at : at + 1]) for at, each in enumerate(datasets) if len(each.sources) == 1]
     if of_mri := next((each for each in (*asked, *rivals) if each[0].recipe.modality == "mri"), None):
-        rivals += _simple_models(*of_mri, extractor)
+        rivals += _simple_models(*of_mri, extractor, "MRI's " * (len(dataset.sources) > 1))
     rivals = [(rival, held) for rival, held in rivals if _can_compete(rival, held)]
     return datasets + [rival for rival, _ in rivals], tests + [table for _, held in rivals for table in held]
 
@@ -39,7 +39,7 @@ def _can_compete(rival: Dataset, tests: list[FeatureTable]) -> bool:
     return rival.usable["label"].nunique() > 1 and all(len(test.usable.rows) for test in tests)
 
 
-def _simple_models(dataset: Dataset, tests: list[FeatureTable], extractor: Extractor) -> list[Rival]:
+def _simple_models(dataset: Dataset, tests: list[FeatureTable], extractor: Extractor, whose: str) -> list[Rival]:
     """What radiomics must add to. They take the default MRI recipe's learner, whatever the dataset's is."""
     source, default = dataset.sources[0], read_recipe("mri")
     plain = source.with_recipe(selection=(), learner=default.learner, fitting=default.fitting, combat=None)
@@ -63,7 +63,7 @@ def _simple_models(dataset: Dataset, tests: list[FeatureTable], extractor: Extra
         table, *held = (joined(extractor.to_grade(each.usable, sized)) for each in (dataset.table, *tests))
         rivals.append(rival("size alone", sized, table, held))
     if source.named and source.extracted:
-        rivals.append(rival("clinical columns alone", only(), dataset.table, tests))
+        rivals.append(rival(f"{whose}clinical columns alone", only(), dataset.table, tests))
     return rivals
 
 

@@ -8,12 +8,13 @@ import pandas as pd
 from gleason.cohort.patients import resampling_units
 from gleason.core.grades import BENIGN, INSIGNIFICANT, SUSPICIOUS
 from gleason.evaluation.intervals import exact_limits
+from gleason.evaluation.metrics import ANSWER
 
 
 def triage(graded: pd.DataFrame) -> dict[str, dict[str, Any]]:
-    """`graded` has `label` and `answer`. Under the task `significant`, what is insignificant stands for benign."""
-    harmless, cleared = (graded[name].isin([BENIGN, INSIGNIFICANT]) for name in ("label", "answer"))
-    suspicious = graded["answer"] == SUSPICIOUS
+    """`graded` has `label` and `ANSWER`. Under the task `significant`, what is insignificant stands for benign."""
+    harmless, cleared = (graded[name].isin([BENIGN, INSIGNIFICANT]) for name in ("label", ANSWER))
+    suspicious = graded[ANSWER] == SUSPICIOUS
     return {
         "cancers_cleared": _share(graded[~harmless], cleared),
         "cancers_suspicious": _share(graded[~harmless], suspicious),

@@ -98,9 +98,10 @@ def findings(metrics: Mapping[str, Any]) -> dict[str, str]:
     found, auc = {}, "AUC over all classes" if len(metrics["classes"]) > 2 else "AUC"
     if (decision := metrics["learnt"].get("decision")) and metrics["detection"] and "triage" not in metrics:
         name, of = next(iter(metrics["detection"].items()))
+        mean = " on average" * (metrics["split"] != "test")
         found["threshold"] = (
             f"The threshold for a sensitivity of {decision['sensitivity']:g} to {title_of(name)} was set on training "
-            f"patients, at a probability of {decision['threshold']:.2f} on average. On held-out cases, sensitivity is "
+            f"patients, at a probability of {decision['threshold']:.2f}{mean}. On held-out cases, sensitivity is "
             f"{with_interval(of['sensitivity'])} and specificity {with_interval(of['specificity'])}."
         )
     if readers := metrics.get("readers"):

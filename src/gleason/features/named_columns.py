@@ -91,7 +91,11 @@ def has_column(cohort: Cohort, pattern: str) -> bool:
 
 def names_radiomics(cohort: Cohort, patterns: Sequence[str]) -> bool:
     """Whether `patterns` name PyRadiomics' output, which lists the images that it was made from."""
-    return any(_PYRADIOMICS.search(name) and not feature_columns([name]) for name in match_columns(cohort, patterns))
+    return any(is_radiomic(name) and not feature_columns([name]) for name in match_columns(cohort, patterns))
+
+
+def is_radiomic(header: str) -> bool:
+    return bool(_PYRADIOMICS.search(header))
 
 
 def survey_columns(cohort: Cohort, names: Sequence[str]) -> dict[str, tuple[str, ...]]:

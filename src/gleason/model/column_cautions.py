@@ -1,6 +1,7 @@
 """What a reader must know of a table's own columns: those that give the label away, and those that are often empty."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from gleason.core.features import SEPARATOR, group_of
 from gleason.features.named_columns import GROUP
 from gleason.features.source import Source
+from gleason.model.dataset import measured_by
 
 GIVEAWAY = 0.9  # of the balanced accuracy of a column with few values
 GIVEAWAY_AUC = 0.985
@@ -18,18 +20,14 @@ MOST_NAMED = 5
 
 def column_cautions(rows: pd.DataFrame, sources: tuple[Source, ...]) -> Iterator[str]:
     """`rows` are usable. Features that we measured on images cannot hold the label, and are passed over."""
-    given = {
-        stored: feature.removeprefix(GROUP + SEPARATOR)
-        for source in sources
-        for feature, stored in zip(
-            source.features, source.fused_features if sources[1:] else source.features, strict=True
-        )
-        if not source.from_images or group_of(feature) == GROUP
-    }
-    if given and len(rows):
-        values = pd.DataFrame(rows[list(given)].to_numpy(float), rows.index, list(given.values()))
-        yield from _giveaways(values, rows["label"])
-        yield from _gaps(values, rows.get("site"))
+    for source, block in zip(sources, measured_by(rows, sources), strict=True):
+        given = np.array([not source.from_images or group_of(name) == GROUP for name in source.features], bool)
+        if given.any() and len(block):
+            names = [name.removeprefix(GROUP + SEPARATOR) for name in compress(source.features, given)]
+            values = pd.DataFrame(block.loc[:, given].to_numpy(float), block.index, names)
+            whose = rows.loc[block.index, rows.columns.intersection(["label", "site"])] if sources[1:] else rows
+            yield from _giveaways(values, whose["label"])
+            yield from _gaps(values, whose.get("site"))
 
 
 def _giveaways(values: pd.DataFrame, labels: pd.Series) -> Iterator[str]:

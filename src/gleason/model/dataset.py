@@ -1,5 +1,6 @@
 """A table of features, with the account of where they come from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -25,6 +26,13 @@ class Intake:
         dropped = given[~given.index.isin(kept.index)]
         unlabelled = len(dropped) - sum(map(bool, dropped.get("label", ())))
         return cls(len(given), unlabelled, len(dropped) - unlabelled, to_test)
+
+
+def measured_by(rows: pd.DataFrame, sources: Sequence[Source]) -> list[pd.DataFrame]:
+    """Each source's features. A fused patient who lacks a cohort is not among its rows, since nothing is imputed."""
+    if len(sources) == 1:
+        return [rows[list(sources[0].features)]]
+    return [rows[list(source.fused_features)].dropna(how="all") for source in sources]
 
 
 @dataclass(frozen=True)

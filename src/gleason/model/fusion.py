@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import combinations
 
 import pandas as pd
 
 from gleason.cohort.cohort import Cohort
+from gleason.cohort.headers import is_known
+from gleason.cohort.reading import WIDE
 from gleason.core.errors import InputError
 from gleason.core.features import without_features
+from gleason.features.named_columns import NEVER_FEATURES
 from gleason.features.source import Source
 from gleason.features.table import FeatureTable
 
@@ -26,6 +30,18 @@ def of_patients(cohorts: Sequence[Cohort], column: str = "label") -> pd.Series:
             f"in a column of one cohort, and name that{' with --label COLUMN' * (column == 'label')}."
         )
     return values
+
+
+def with_patient_columns(fused: FeatureTable, cohorts: Sequence[Cohort], asked: Sequence[str]) -> FeatureTable:
+    """With the cohorts' own columns that have one value for each patient; of a wide table, only those `asked` for."""
+    own = [without_features(each.rows).columns for each in cohorts]
+    names = [name for columns in own if len(columns) <= WIDE for name in columns if not is_known(name)]
+    columns = {}
+    for name in dict.fromkeys([*names, *asked]):
+        with suppress(InputError):
+            if name not in fused.rows and name not in NEVER_FEATURES:
+                columns[name] = fused.rows["patient"].map(of_patients(cohorts, name)).fillna("")
+    return fused.with_rows(fused.rows.assign(**columns))
 
 
 def require_one_spelling(cohorts: Sequence[Cohort]) -> None:

@@ -1,6 +1,7 @@
 """A trained grader: features in, grades out."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -14,7 +15,7 @@ from gleason.cohort.spelling import RENAMED_PREFIX
 from gleason.cohort.targets import require_two_classes
 from gleason.core.errors import InputError
 from gleason.core.features import without_features
-from gleason.core.grades import SET_SEPARATOR, Task, in_order
+from gleason.core.grades import LABELS, SET_SEPARATOR, Task, in_order
 from gleason.core.scoring import ScoringRules
 from gleason.features.recipe import Recipe
 from gleason.features.source import Source, features_of
@@ -37,6 +38,8 @@ PROBES = 4
 SLIDE_COLUMNS = ["predicted", "grade_group", "plausible", "cancer_mm2", "pct_G3", "pct_G4", "pct_G5"]  # at the least
 TEXTS = ("predicted", "grade_group", "plausible", "minor_pattern", "possible_pattern", "highest_core", "page")
 COUNTS = ("cores", "fold")
+CHANCES = [f"p_{name}" for name in LABELS]  # each would be read as a model's own
+ADDED_TO_SLIDES = re.compile(r"page|agreement|scanned_mpp|(graded|ink|blur|unreadable|other|background)_mm2")
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,8 @@ class Grader:
         if slides:
             answers.append(pd.DataFrame([each.summary for each in slides.values()], list(slides)))
         always = SLIDE_COLUMNS if table.slides else ["predicted", "plausible", *(f"p_{name}" for name in names)]
-        answered = with_answers(rows, pd.concat(answers or [pd.DataFrame(columns=always)]))
+        reserved = [*CHANCES, *(filter(ADDED_TO_SLIDES.fullmatch, rows.columns) if table.slides else ())]
+        answered = with_answers(rows, pd.concat(answers or [pd.DataFrame(columns=always)]), reserved)
         return Predictions(table, answered.set_axis(table.rows.index), scores, slides)
 
     def require_slide_scorer(self) -> SlideScorer:
@@ -131,10 +135,13 @@ class Predictions:
         return replace(self.table, rows=self.rows, slides=dict.fromkeys(self.table.slides))
 
 
-def with_answers(table: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
-    """The cohort's columns beside `answers`, which are empty for the rows that they lack."""
+def with_answers(table: pd.DataFrame, answers: pd.DataFrame, reserved: Iterable[str] = ()) -> pd.DataFrame:
+    """The cohort's columns beside `answers`, which are empty for the rows that they lack.
+
+    A column of the cohort gives way if it is named like an answer, or `reserved`.
+    """
     given = without_features(table)
-    given = given.rename(columns={name: RENAMED_PREFIX + name for name in answers})
+    given = given.rename(columns={name: RENAMED_PREFIX + name for name in (*answers, *reserved)})
     return pd.concat([given, blanked(answers.reindex(table.index))], axis=1)
 
 

@@ -17,7 +17,7 @@ from gleason.features.modalities import WORDS, kind_of_input
 from gleason.features.named_columns import absent_columns
 from gleason.features.source import Source
 from gleason.features.table import FeatureTable, joined
-from gleason.model.fusion import fuse, of_patients, require_one_spelling
+from gleason.model.fusion import fuse, of_patients, require_one_spelling, with_patient_columns
 from gleason.model.grader import Grader, Predictions, blanked
 from gleason.model.harmonisation import LEAST_NEW_PATIENTS
 from gleason.slides.scores import agreement, slide_remarks
@@ -94,7 +94,11 @@ def with_choices(cohort: Cohort, choices: Mapping[str, object]) -> Cohort:
 
 
 def fused_for(
-    cohorts: Sequence[Cohort], sources: Sequence[Source], extractor: Extractor, labels: pd.Series | None
+    cohorts: Sequence[Cohort],
+    sources: Sequence[Source],
+    extractor: Extractor,
+    labels: pd.Series | None,
+    asked: Sequence[str] = (),
 ) -> FeatureTable:
     """Each cohort goes to the first free source that it fits. `labels` are by patient."""
     matched: list[Cohort | None] = [None] * len(sources)
@@ -110,7 +114,7 @@ def fused_for(
         matched[free[0]] = cohort.with_rows(cohort.rows.drop(columns="label", errors="ignore"))
     require_one_spelling(cohorts)
     tables = [joined(extractor.to_grade(c, s)) if c else None for c, s in zip(matched, sources, strict=True)]
-    fused = fuse(tables, sources)
+    fused = with_patient_columns(fuse(tables, sources), cohorts, asked)
     if labels is not None and len(labels):
         fused.rows.insert(2, "label", fused.rows["patient"].map(labels).fillna(""))
     return fused

@@ -30,7 +30,7 @@ from gleason.features.table import FeatureTable, joined
 from gleason.model.cautions import cautions_of
 from gleason.model.dataset import Dataset, Intake
 from gleason.model.decisions import first_positive, require_share
-from gleason.model.fusion import fuse, of_patients, require_one_spelling, require_shared_patients
+from gleason.model.fusion import fuse, of_patients, require_one_spelling, require_shared_patients, with_patient_columns
 from gleason.model.grader import Grader
 from gleason.model.grading import fused_for
 from gleason.slides.scores import annotated_score
@@ -95,7 +95,7 @@ class Study:
         left_out = [note for _, notes in chosen for note in notes]
         intakes = _intakes(cohorts + tests, chosen, len(cohorts))
         cohorts, tests = [each for each, _ in chosen[: len(cohorts)]], [each for each, _ in chosen[len(cohorts) :]]
-        further = self._further_columns(tests or cohorts, len(cohorts) > 1)
+        asked = self._vetted(tests or cohorts, len(cohorts) > 1)
         if not with_slides:  # one slide can teach several classes
             present = require_two_classes(pd.concat([each.rows["label"] for each in cohorts]), cohorts[0].name)
             if self.sensitivity:
@@ -108,9 +108,8 @@ class Study:
                 f"categories: {', '.join(unusable[:10])}{', ...' * (len(unusable) > 10)}. Name one to see the cause."
             )
         study = replace(self, passed_over=unusable)
-        datasets, tables = study._fused(cohorts, tests) if len(cohorts) > 1 else study._alone(cohorts[0], tests)
-        datasets = [replace(d, intakes=intakes, table=d.table if tests else further(d.table)) for d in datasets]
-        tables = list(map(further, tables))
+        datasets, tables = study._fused(cohorts, tests, asked) if len(cohorts) > 1 else study._alone(cohorts[0], tests)
+        datasets = [replace(each, intakes=intakes) for each in datasets]
         return self._checked(datasets, tables, cohorts[0], left_out, with_slides), tables
 
     def prepare_for(self, grader: Grader, cohort: Cohorts) -> Dataset:
@@ -129,9 +128,9 @@ class Study:
         chosen = [with_classes(each, "grade", classes, False, with_slides) for each in cohorts]
         intakes = _intakes(cohorts, chosen, 0)
         cohorts, left_out = [each for each, _ in chosen], [note for _, notes in chosen for note in notes]
-        further = self._further_columns(cohorts, fused)
+        asked = self._vetted(cohorts, fused)
         if fused:
-            table = further(fused_for(cohorts, grader.sources, self.extractor, of_patients(cohorts)))
+            table = fused_for(cohorts, grader.sources, self.extractor, of_patients(cohorts), asked)
         else:
             table = self._labelled(joined(self.extractor.to_grade(cohorts[0], grader.sources[0])))
         if (unlabelled := (table.rows["label"] == "") & (table.rows["status"] == "ok")).any():
@@ -141,13 +140,12 @@ class Study:
             raise InputError(f"no labelled case could be used. The first: {table.rows['message'].iloc[0]}")
         return self._checked([dataset], [], cohorts[0], left_out, with_slides)[0]
 
-    def _further_columns(self, cohorts: list[Cohort], fused: bool) -> Callable[[FeatureTable], FeatureTable]:
-        """A function that gives a table of fused patients the columns that `vet` names."""
-        names = [name for name in self.vet(cohorts) if fused and name not in ("site", "label")]
-        columns = {name: of_patients(cohorts, name) for name in names}
-        return lambda table: table.with_rows(
-            table.rows.assign(**{name: table.rows["patient"].map(each).fillna("") for name, each in columns.items()})
-        )
+    def _vetted(self, cohorts: list[Cohort], fused: bool) -> Sequence[str]:
+        asked = self.vet(cohorts)
+        for name in asked:
+            if fused and name != "site":
+                of_patients(cohorts, name)  # stops before the long part
+        return asked
 
     def _checked(
         self, datasets: list[Dataset], tables: list[FeatureTable], cohort: Cohort, left_out: list[str], of_slides: bool
@@ -219,7 +217,9 @@ class Study:
                 rows.loc[rows.index[at], "label"] = for_task(score, self.task)
         return _without_organs(table.with_rows(rows))
 
-    def _fused(self, cohorts: list[Cohort], tests: list[Cohort]) -> tuple[list[Dataset], list[FeatureTable]]:
+    def _fused(
+        self, cohorts: list[Cohort], tests: list[Cohort], asked: Sequence[str]
+    ) -> tuple[list[Dataset], list[FeatureTable]]:
         given = listed(self.recipe) or [self._default_recipe(each) for each in cohorts]
         if len(given) != len(cohorts):
             raise InputError(f"to fuse {len(cohorts)} cohorts, give --recipe once for each, in order, or not at all.")
@@ -240,10 +240,11 @@ class Study:
             earlier = sum(each.recipe.modality == recipe.modality for each in sources)
             sources.append(source.model_copy(update={"name": f"{source.name}{earlier + 1 if earlier else ''}"}))
             tables.append(_without_organs(table))
-        fused = fuse(tables, sources)
+        fused = with_patient_columns(fuse(tables, sources), cohorts, asked)
         require_splittable(fused, self.split)
         held = [joined(self.extractor.to_grade(test, source)) for test, source in zip(tests, sources, strict=False)]
-        return [Dataset(fused, tuple(sources))], [fuse(list(map(_without_organs, held)), sources)] if tests else []
+        to_test = [with_patient_columns(fuse([*map(_without_organs, held)], sources), tests, asked)] if tests else []
+        return [Dataset(fused, tuple(sources))], to_test
 
     def _shared_out(self, cohorts: list[Cohort], recipes: list[Recipe]) -> list[list[str]]:
         """Each cohort's named columns. One that stands in several, such as `age`, counts once; in a table if it can."""

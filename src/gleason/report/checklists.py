@@ -8,9 +8,10 @@ import yaml
 
 from gleason.evaluation.results import Evaluation
 from gleason.evaluation.verdict import with_interval
+from gleason.features.named_columns import is_radiomic
 from gleason.features.source import Source
 from gleason.model.dataset import Dataset
-from gleason.report.methods import CITED, sentences_of
+from gleason.report.methods import CITED, MAX_NAMED, sentences_of
 
 GUIDELINES = {"tripod_ai": "TRIPOD+AI", "clear": "CLEAR"}
 ALL_OF_IT = "The whole item."
@@ -47,7 +48,7 @@ def _facts(evaluation: Evaluation, dataset: Dataset) -> dict[str, str]:
         facts["sites"] = f"The {len(metrics['by_site'])} sites are reported apart in tables/subgroups.csv."
     if others := metrics.get("others", ()):
         facts["differences"] = "See comparison.csv."
-    if simple := [name for name in others if name in ("clinical columns alone", "size alone")]:
+    if simple := [name for name in others if name.endswith(("clinical columns alone", "size alone"))]:
         facts["simple"] = f"Compared with {' and '.join(simple)} in comparison.csv."
     if metrics["learnt"].get("features"):
         facts["influence"] = "Influence is how far held-out scores move when a feature is set to its training median."
@@ -55,6 +56,10 @@ def _facts(evaluation: Evaluation, dataset: Dataset) -> dict[str, str]:
         facts["beside_training"] = "tables/cohort.csv sets the test cohort beside the training cohort."
     for source in dataset.sources:
         facts |= _radiomics(source) if source.recipe.modality == "mri" and source.from_images else {}
+    facts["extraction"] = facts["software"] * ("families" in facts)  # a table's features were extracted elsewhere
+    named = [name for source in dataset.sources for name in source.named if not is_radiomic(name)]
+    if 0 < len(named) <= MAX_NAMED:
+        facts["clinical"] = f"The model used {', '.join(named)}."
     return facts | metrics["findings"] | {
         "readers": facts.get("readers", ""),
         "flow": "See tables/flow.csv.",

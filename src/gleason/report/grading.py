@@ -58,7 +58,7 @@ def write_grades(
         files.write_tables(table.rows[table.is_slide])
         write_table(folder / PREDICTIONS, table.rows)
         worklist, draw = Worklist(table.rows), partial(draw_rows, grader.sources, extractor, table)
-        files.write_order(list(filter(None, worklist.rows.get("page", ()))))
+        files.write_order(list(filter(None, worklist.rows["page"])))
         content = _content(grader, table, worklist, files.titles, features, draw)
         if metrics := _metrics(grader, table):
             write_json(folder / METRICS, metrics)

@@ -67,6 +67,10 @@ CALIBRATIONS = {
     "logistic": "logistic recalibration",
 }
 MAPS = "From the map of its tiles, each slide was scored, cleared as benign or called suspicious."
+GLANDS = (
+    "The group glands comes from a fixed network that was trained beforehand to imitate DINOv2 and to find glands, on "
+    "images of PANDA, RINGS, SICAPv2 and MoNuSeg. A cohort that overlaps with those is not wholly new to it."
+)
 MAX_NAMED = 12
 CITED = re.compile(r"\[@(\w+)\]")
 
@@ -104,11 +108,13 @@ def sentences_of(evaluation: Evaluation, dataset: Dataset) -> dict[str, str]:
         "outcome": "Significant cancer was ISUP grade group 2 or above [@isup], or any pattern 4 or 5."
         if graded
         else groups,
-        "features": " ".join(map(_features, sources)),
+        "features": " ".join(_features(source, len(sources) > 1) for source in sources),
         "missing": f"Missing values, which {plural(lacking, 'feature')} had, were replaced by the training median."
         if lacking
-        else "No feature of an analysed case was missing.",
+        else "No feature had to be imputed.",
     }
+    if sources[1:]:
+        found["missing"] += " A patient who lacked a whole cohort was graded from the others."
     if is_saved:
         found["design"] = "A saved model graded this cohort as it was, with no fitting or recalibration."
     else:
@@ -116,7 +122,7 @@ def sentences_of(evaluation: Evaluation, dataset: Dataset) -> dict[str, str]:
     return found | _analysis(metrics) | {"software": f"The analysis used gleason {version('gleason')}."}
 
 
-def _features(source: Source) -> str:
+def _features(source: Source, fused: bool) -> str:
     recipe, count = source.recipe, plural(len(source.extracted), "feature")
     groups = ", ".join(f"{name} {n:,}" for name, n in Counter(map(group_of, source.extracted)).items())
     text = ""
@@ -125,6 +131,9 @@ def _features(source: Source) -> str:
     elif source.extracted and recipe.modality == "histology":
         scale = f"at {mpp:g} µm per pixel" if (mpp := recipe.input.get("mpp")) else "at their own scale"
         text = f"H&E images were measured {scale}, giving {count} ({groups}) under the recipe {recipe.name}."
+        text += f" {GLANDS}" * ("glands" in recipe.features)
+        if "encoder" in recipe.features:
+            text += " The group encoder is the embedding of a pretrained network, which was not trained further."
     elif source.extracted and recipe.modality == "embeddings":
         text = f"Each tile was given as an embedding of {count}."
     elif source.extracted:
@@ -135,14 +144,15 @@ def _features(source: Source) -> str:
         )
     if named := list(source.named):
         columns = _and(named) if len(named) <= MAX_NAMED else f"{len(named):,} columns of the cohort"
-        text += f" The model {'also used' if text else 'used'} {columns}."
+        subject = f"The part '{source.name}'" if fused else "The model"
+        text += f" {subject} {'also used' if text else 'used'} {columns}."
     return text.strip()
 
 
 def _learning(evaluation: Evaluation, dataset: Dataset) -> dict[str, str]:
     metrics, recipes = evaluation.metrics, [source.recipe for source in dataset.sources]
     own = dataset.estimator is not None and f"the authors' own {type(dataset.estimator).__name__}"
-    model = f"The classifier was {_and(own or _learner(recipe.learner) for recipe in recipes)}"
+    model = f"The classifier was {_and(dict.fromkeys(own or _learner(recipe.learner) for recipe in recipes))}"
     model += (
         ", one for each cohort, whose evidence was then weighed and summed for each patient." if recipes[1:] else "."
     )
@@ -176,7 +186,7 @@ def _learning(evaluation: Evaluation, dataset: Dataset) -> dict[str, str]:
         "model": model,
         "imbalance": "Classes were reweighted towards balance in fitting." * fitting.balance_classes,
         "design": design[metrics["split"]],
-        "tuning": "Imputation, scaling and all other learnt steps used the training data only, where "
+        "tuning": "Imputation, scaling and all other steps fitted in this study used the training data only, where "
         f"up to {fitting.inner_folds} inner folds served for any tuning and for calibration by "
         f"{_and(dict.fromkeys(CALIBRATIONS[recipe.fitting.calibration] for recipe in recipes))}.",
         "decision": decision,
@@ -195,8 +205,8 @@ def _pooling(dataset: Dataset) -> dict[str, str]:
         "model": "The classifier was a ridge logistic regression of tiles, trained on the slides' labels by "
         f"multiple-instance learning with linear softmax pooling. {MAPS}",
         "imbalance": "Each slide was weighted by the inverse square root of its label's count.",
-        "tuning": f"Scaling and all other learnt steps used the training data only, where up to {FOLDS} inner folds "
-        "served to choose the penalty and to calibrate the tiles' probabilities.",
+        "tuning": f"Scaling and all other steps fitted in this study used the training data only, where up to {FOLDS} "
+        "inner folds served to choose the penalty and to calibrate the tiles' probabilities.",
     }
 
 
@@ -222,7 +232,10 @@ def _analysis(metrics: Mapping[str, Any]) -> dict[str, str]:
         + "." * (not questions),
     }
     if others := metrics.get("others"):
-        found["comparison"] = f"The model was compared with {_and(others)} on the same folds, by a paired bootstrap."
+        folds = " on the same folds" * (metrics["split"] != "test")
+        found["comparison"] = (
+            f"The model was compared with {_and(others)}{folds}, by a paired bootstrap of the cases that both graded."
+        )
     if columns := metrics["subgroups"]:
         found["subgroups"] = f"Results were also computed within subgroups of {_and(columns)}."
     if readers := metrics.get("readers"):

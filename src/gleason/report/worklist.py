@@ -26,6 +26,8 @@ from gleason.report.wording import remarks_of
 SURE = 0.6  # an answer that is less likely needs a look
 MAX_SHARED_REMARKS = 8
 ALL = slice(None)
+OF_SLIDES: dict[str, Any] = {"grade_group": "", "highest_core": "", "possible_pattern": "", "page": ""}
+OF_SLIDES["cancer_length_mm"] = 0
 
 # What the answer is, beside the label. Two scores of one grade group are only different.
 Disagreement = Literal["lower", "higher", "different", ""]
@@ -64,6 +66,9 @@ class Worklist:
     """
 
     def __init__(self, rows: pd.DataFrame) -> None:
+        # A cohort's own columns are text, and those of tiles and lesions may bear the names of a slide's answers.
+        is_slide = [isinstance(mm2, float) and mm2 >= 0 for mm2 in rows.get("cancer_mm2", [""] * len(rows))]
+        rows = rows.assign(**{name: np.where(is_slide, rows.get(name, none), none) for name, none in OF_SLIDES.items()})
         known = rows.reindex(columns=["predicted", "label", "possible_pattern"]).astype(object).fillna("")
         answer, possible = (known[name].to_numpy(str) for name in ("predicted", "possible_pattern"))
         graded, sureness = (rows["status"] == "ok").to_numpy(), _sureness(rows, answer)

@@ -31,7 +31,7 @@ class Line:
 
     @property
     def sort_keys(self) -> dict[str, Any]:
-        row, cancer_mm = self.entry.row, self.entry.row.get("cancer_length_mm", 0)
+        row, cancer_mm = self.entry.row, self.entry.row["cancer_length_mm"]
         return {
             "name": self.name,
             "gravity": self.entry.gravity,
@@ -52,7 +52,7 @@ def worklist_table(
     marks = {remark: f"note {at}" * (count < graded) for at, (remark, count) in enumerate(shared.items(), start=1)}
     lines = []
     for entry in worklist.entries(listed):
-        case, page = entry.row["case"], entry.row.get("page", "")
+        case, page = entry.row["case"], entry.row["page"]
         remarks = "; ".join(filter(None, (marks.get(remark, remark) for remark in remarks_of(entry.row))))
         thumbnail = page and page.removesuffix(".html") + THUMBNAIL
         lines.append(Line(entry, titles.get(case, case), page or anchors.get(case, ""), thumbnail, remarks))
