@@ -1,7 +1,7 @@
 """Whole commands on one core and on two, and how checking, reading and writing grow with a cohort.
 
 Commands are timed by the wall clock, start-up included, so the machine must be quiet. Larger cohorts are copies of
-panda-tiles in which each file has other trailing bytes. The feature tables are synthetic.
+panda-tiles, under the same patients, with other trailing bytes. The feature tables are synthetic.
 """
 
 import os
@@ -40,9 +40,7 @@ def copies_of_tiles(folder, times):
         (folder / str(copy) / "images").mkdir(parents=True)
         for image in tiles["image"]:
             (folder / str(copy) / image).write_bytes((TILES / image).read_bytes() + bytes([copy]))
-    return pd.concat(
-        tiles.assign(image=f"{copy}/" + tiles["image"], patient=f"{copy}-" + tiles["patient"]) for copy in range(times)
-    )
+    return pd.concat(tiles.assign(image=f"{copy}/" + tiles["image"]) for copy in range(times))
 
 
 def extraction_rows(folder, manifest, count):
