@@ -43,6 +43,7 @@ class Outputs:
         with self._explained():
             found = [] if self._record.exists() else recognise()
             self._unrecorded = {path.relative_to(place).as_posix(): [_digest(path)] for path in found}
+        self._earlier = self._recorded()  # read once, since every slide asks; `_commit` reads it again
         self.expect(names)
 
     @classmethod
@@ -78,19 +79,18 @@ class Outputs:
     def expect(self, names: Iterable[str]) -> None:
         """Stop now if a file of the user's has one of these names, which may hold `*`, or if they cannot be written."""
         with self._explained():
-            recorded = self._recorded()
             for name in names:
                 folder = next(each for each in (self.place / name).absolute().parents if os.path.lexists(each))
                 if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
                     raise InputError(f"cannot write {self.place / name}: {folder} is no folder that you may write to.")
                 for found in glob.glob(name, root_dir=self.place):  # noqa: PTH207
-                    self._require_ours(Path(found).as_posix(), recorded)
+                    self._require_ours(Path(found).as_posix(), self._earlier)
 
     def spare(self, name: str) -> str:
         """A name for a file that people correct in place: `name`, or if theirs is there, the next free one."""
-        recorded, plain = self._recorded(), PurePosixPath(name)
+        plain = PurePosixPath(name)
         names = (name if number == 1 else str(plain.with_suffix(f".{number}{plain.suffix}")) for number in count(1))
-        free = next(each for each in names if not self._obstacle(each, recorded))
+        free = next(each for each in names if not self._obstacle(each, self._earlier))
         if free != name:
             warn(f"{self.place / name} may hold your work, so it is kept. The new one is {Path(free).name}.")
         return free
