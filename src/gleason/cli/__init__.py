@@ -1,6 +1,7 @@
 """The command line. Nothing heavy is imported until a command runs."""
 
 import gc
+import os
 import sys
 
 from cyclopts import CycloptsError
@@ -29,6 +30,7 @@ def run(words: list[str] | None = None) -> int:
 
 def main() -> None:
     gc.set_threshold(RARE_COLLECTIONS)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # all fitting is on one thread, and idle ones spin as it loads
     status = run()
     gc.freeze()  # a last collection of all that was imported would only delay the exit
     sys.exit(status)

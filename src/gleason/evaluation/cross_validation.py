@@ -28,7 +28,7 @@ from gleason.slides.scores import limits_of
 # Above this, local folds run one after another, since each worker would hold copies of the whole table.
 MAX_PARALLEL_BYTES = 100_000_000
 # Below this, a linear learner has fitted all folds before a worker has started.
-BRIEF_BYTES = 1_000_000
+BRIEF_BYTES = 2_500_000
 LINEAR_LEARNERS = ("logistic", "rank-logistic", "adaptive-ridge", "known-first", "additive-logistic", "blend")
 
 

@@ -11,19 +11,23 @@ from gleason.model.grader import Grader
 
 MAX_ROWS = 100
 MAX_SINGLE_FEATURES = 500
-MAX_CELLS = 300_000  # of the copies that are scored in one call
 
 
 def support(grader: Grader, values: np.ndarray, sets: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """For each set of columns, (rows, classes): what it adds to each class's score, relative to the other classes."""
-    whole, moves, names = grader.classifier.predict(values).scores, dict[str, np.ndarray](), list(sets)
-    for start in range(0, len(names), step := MAX_CELLS // values.size + 1):
-        some = names[start : start + step]
-        withheld = np.repeat(values[None], len(some), axis=0)
-        for copy, name in zip(withheld, some, strict=True):
-            copy[:, sets[name]] = np.nan
-        move = whole - grader.classifier.predict(np.concatenate(withheld)).scores.reshape(-1, *whole.shape)
-        moves |= dict(zip(some, move - move.mean(axis=2, keepdims=True), strict=True))
+    classifier = grader.classifier
+
+    def scores(rows: np.ndarray) -> np.ndarray:
+        if isinstance(classifier, FusedClassifier):
+            return classifier.predict(rows).scores
+        return classifier.scorer.scores(classifier.inputs(rows))
+
+    whole, moves = scores(values), {}
+    for name, columns in sets.items():
+        withheld = values.copy()
+        withheld[:, columns] = np.nan
+        move = whole - scores(withheld)
+        moves[name] = move - move.mean(axis=1, keepdims=True)
     return moves
 
 

@@ -17,7 +17,6 @@ def outlined_slice(image: Volume, outline: Outline) -> np.ndarray:
     surroundings, which also leaves out any text burnt into the image's corners.
     """
     from PIL import Image
-    from scipy.ndimage import binary_dilation
 
     near, outline = cut_out(image, outline, MARGIN_MM)
     mask = outline.as_mask().array
@@ -34,8 +33,9 @@ def outlined_slice(image: Volume, outline: Outline) -> np.ndarray:
     shown = Image.fromarray(np.rint(255 * grey).astype(np.uint8)).resize((width, height), Image.Resampling.BICUBIC)
     inside = np.array(Image.fromarray(inside).resize((width, height), Image.Resampling.NEAREST))
     rgb = np.array(shown.convert("RGB"))
-    inner = binary_dilation(~inside, border_value=1) & inside
-    rgb[inner | (binary_dilation(inside) & ~inside)] = OUTLINE_RGB
+    around = np.pad(inside, 1)
+    neighbours = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
+    rgb[np.any([each != inside for each in neighbours], axis=0)] = OUTLINE_RGB
     return _with_scale_bar(rgb, round(SCALE_BAR_MM * width / extent_mm[0]))
 
 
