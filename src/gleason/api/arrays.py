@@ -69,7 +69,7 @@ def as_files(
         folder = Path(name)
         try:
             if grader.recipe.modality == "mri":
-                rows = _lesions(folder, given, masks if own_masks else [], spacing_mm, _sequences(grader))
+                rows = _lesions(folder, given, masks if own_masks else [], spacing_mm, sequences_of(grader))
             elif own_masks or spacing_mm is not None:
                 raise InputError("this model grades H&E, so it takes `mpp`, and no `spacing_mm` or mask in memory.")
             elif mpp is None and not grader.recipe.input.get("in_pixels"):
@@ -101,7 +101,7 @@ def _write_rgb(folder: Path, number: int, given: Any) -> str:
     return name
 
 
-def _sequences(grader: Grader) -> list[str]:
+def sequences_of(grader: Grader) -> list[str]:
     return list(dict.fromkeys(group.get("sequence") or "" for group in grader.recipe.features.values()))
 
 

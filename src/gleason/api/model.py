@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from gleason.api.arrays import Array, InMemory, Pixels, as_files
+from gleason.api.arrays import Array, InMemory, Pixels, as_files, sequences_of
 from gleason.api.slide_result import SlideResult
 from gleason.cohort.reading import Source as CohortSource
 from gleason.cohort.reading import cohort_of_inputs, frame_for
@@ -201,7 +201,7 @@ class Model:
             outputs = Outputs.folder(out, [REPORT, PREDICTIONS], given)
         require_share("prevalence", prevalence)
         grader, chosen = replace(self.grader, prevalence=prevalence), {"roi": roi, "series": series}
-        exams = len({settings.get("sequence") for settings in grader.sources[0].recipe.features.values()}) > 1
+        exams = len(sequences_of(grader)) > 1
         with as_files(given, mask, grader, mpp, spacing_mm, RunOptions(jobs, scheduler, cache, quiet, device)) as held:
             extractor = Extractor(held.options, self.own_groups, treat_as)
             apart = [[each] for each in given] if len(grader.sources) > 1 and given else [held.sources]

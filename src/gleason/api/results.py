@@ -1,6 +1,6 @@
 """An evaluation as Python's users get it: with its tables and plots, and a view of itself for notebooks."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -24,8 +24,7 @@ class Evaluation(results.Evaluation):
 
     @classmethod
     def of(cls, found: results.Evaluation, dataset: Dataset | None = None) -> Self:
-        plain = cls(found.name, found.metrics, found.held_out, tuple(map(cls.of, found.others)), found.report)
-        return replace(plain, dataset=dataset)
+        return cls(found.name, found.metrics, found.held_out, tuple(map(cls.of, found.others)), found.report, dataset)
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -172,9 +172,8 @@ class HistologyModality(Modality):
             )
         tile = to_scale(rgb := read_rgb(case.image), header.mpp, self.input.mpp, name)
         tile = replace(tile, remarks=header.remarks, fingerprint=pixel_fingerprint(rgb))
-        return (
-            well_lit(tile, self.checks) if min(tile.rgb.shape[:2]) >= MIN_TILE_PX else tile
-        )  # or it is refused unseen
+        is_screened = min(tile.rgb.shape[:2]) >= MIN_TILE_PX  # a smaller one is refused unseen
+        return well_lit(tile, self.checks) if is_screened else tile
 
     def extract(self, cases: Sequence[Case]) -> list[list[FeatureRow]]:
         return [[row] for row in self.extract_tiles(cases, self.read_tile)]

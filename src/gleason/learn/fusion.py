@@ -51,6 +51,9 @@ class FusedClassifier(Stored, tag="fused-classifier"):
             inside = (source.known >= 0) & (source.known < len(self.prior))
             require(inside.all() and (source.columns >= 0).all(), "a fused source names what does not exist")
 
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        return self.predict(values).scores
+
     def predict(self, values: np.ndarray) -> Prediction:
         logits = np.tile(np.log(self.prior), (len(values), 1))
         unfamiliarity = np.full(len(values), np.nan)

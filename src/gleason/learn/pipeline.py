@@ -90,6 +90,10 @@ class Classifier(Stored, tag="classifier"):
         require(self.familiar_distance > 0, "the measure of unfamiliarity is inconsistent")
         require(0 <= self.conformal_cutoff <= 1, "the threshold of plausible grades is no probability")
 
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        """Those of `predict`, without the rest of its work."""
+        return self.scorer.scores(self.inputs(values))
+
     def predict(self, values: np.ndarray) -> Prediction:
         values = self.inputs(values)
         scores = self.scorer.scores(values)

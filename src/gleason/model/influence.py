@@ -15,18 +15,11 @@ MAX_SINGLE_FEATURES = 500
 
 def support(grader: Grader, values: np.ndarray, sets: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """For each set of columns, (rows, classes): what it adds to each class's score, relative to the other classes."""
-    classifier = grader.classifier
-
-    def scores(rows: np.ndarray) -> np.ndarray:
-        if isinstance(classifier, FusedClassifier):
-            return classifier.predict(rows).scores
-        return classifier.scorer.scores(classifier.inputs(rows))
-
-    whole, moves = scores(values), {}
+    whole, moves = grader.classifier.scores(values), {}
     for name, columns in sets.items():
         withheld = values.copy()
         withheld[:, columns] = np.nan
-        move = whole - scores(withheld)
+        move = whole - grader.classifier.scores(withheld)
         moves[name] = move - move.mean(axis=1, keepdims=True)
     return moves
 

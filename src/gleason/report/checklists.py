@@ -6,12 +6,13 @@ from importlib.resources import files
 import pandas as pd
 import yaml
 
+from gleason.evaluation.description import MAX_NAMED
 from gleason.evaluation.results import Evaluation
 from gleason.evaluation.verdict import with_interval
 from gleason.features.named_columns import is_radiomic
 from gleason.features.source import Source
 from gleason.model.dataset import Dataset
-from gleason.report.methods import CITED, MAX_NAMED, sentences_of
+from gleason.report.methods import CITED, sentences_of
 
 GUIDELINES = {"tripod_ai": "TRIPOD+AI", "clear": "CLEAR"}
 ALL_OF_IT = "The whole item."

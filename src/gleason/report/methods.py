@@ -10,6 +10,7 @@ from typing import Any
 from gleason.core.errors import plural
 from gleason.core.features import group_of
 from gleason.core.grades import GROUPS
+from gleason.evaluation.description import MAX_NAMED
 from gleason.evaluation.detection import title_of
 from gleason.evaluation.intervals import RESAMPLES
 from gleason.evaluation.results import Evaluation
@@ -71,7 +72,6 @@ GLANDS = (
     "The group glands comes from a fixed network that was trained beforehand to imitate DINOv2 and to find glands, on "
     "images of PANDA, RINGS, SICAPv2 and MoNuSeg. A cohort that overlaps with those is not wholly new to it."
 )
-MAX_NAMED = 12
 CITED = re.compile(r"\[@(\w+)\]")
 
 

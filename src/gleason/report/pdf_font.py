@@ -9,8 +9,6 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.text import Text
 
-_FOLDER = TemporaryDirectory(prefix="gleason-", ignore_cleanup_errors=True)
-
 
 def lighten_fonts(figure: Figure) -> str:
     """Of a figure in the default font, neither bold nor italic. Returns the letters that even the whole font lacks."""
@@ -24,10 +22,16 @@ def lighten_fonts(figure: Figure) -> str:
 
 
 @cache
+def _folder() -> TemporaryDirectory:
+    """It lasts as long as the process, since Matplotlib keeps a font's file open."""
+    return TemporaryDirectory(prefix="gleason-", ignore_cleanup_errors=True)
+
+
+@cache
 def _ascii_of(path: Path) -> Path:
     options = subset.Options(drop_tables=["GSUB", "GPOS", "GDEF", "MATH", "FFTM"], legacy_kern=True, glyph_names=True)
     font, subsetter = subset.load_font(path, options), subset.Subsetter(options)
     subsetter.populate(unicodes=range(32, 127))
     subsetter.subset(font)
-    font.save(light := Path(_FOLDER.name) / path.name)
+    font.save(light := Path(_folder().name) / path.name)
     return light

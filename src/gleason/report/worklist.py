@@ -73,9 +73,9 @@ class Worklist:
         answer, possible = (known[name].to_numpy(str) for name in ("predicted", "possible_pattern"))
         graded, sureness = (rows["status"] == "ok").to_numpy(), _sureness(rows, answer)
         pairs = known.groupby(["predicted", "label"], sort=False)
-        firsts = pairs.head(1).to_numpy(str)
+        firsts, pair_of_row = pairs.head(1).to_numpy(str), pairs.ngroup().to_numpy()
         of_pair = [(against_label(a, b) if a else "", gravity_of(a), gravity_of(b)) for a, b, _ in firsts]
-        side, gravity, of_label = (each.to_numpy()[pairs.ngroup()] for _, each in pd.DataFrame(of_pair).items())
+        side, gravity, of_label = (np.array(each)[pair_of_row] for each in zip(*of_pair, strict=True))
         holds = {
             Concern.MISSED: (side == "lower") & (answer == BENIGN),
             Concern.SUSPICIOUS: answer == SUSPICIOUS,
@@ -95,7 +95,7 @@ class Worklist:
 
     def entries(self, places: slice | np.ndarray = ALL) -> list[Entry]:
         records: list[Any] = self.rows.iloc[places].to_dict("records")
-        columns = self._sureness[places].tolist(), self.against_label[places], self._concerns[places]
+        columns = self._sureness[places].tolist(), self.against_label[places].tolist(), self._concerns[places]
         return [
             Entry(row, None if np.isnan(sureness) else sureness, side, list(compress(Concern, concerns)))
             for row, sureness, side, concerns in zip(records, *columns, strict=True)
